@@ -1,0 +1,42 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "fetrack_ros"
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Single-object tracking with a DAVIS346's frames and events, for ROS 2",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["models/*", "interfaces/*/msg/*.msg", "py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", list(map(str, Path("launch").glob("*.py")))),
+        (f"share/{NAME}/config", list(map(str, Path("config").iterdir()))),
+    ],
+    # No tight bounds: each ROS distribution brings its own NumPy, and the rest must follow it.
+    install_requires=[
+        "dv-processing>=2.0",
+        "numba>=0.57",
+        "numpy>=1.21",
+        "opencv-python-headless>=4.5",
+        "rosbags>=0.11",
+        "safetensors>=0.4",
+        "torch>=2.4",
+        "tqdm",
+    ],
+    extras_require={
+        "train": ["huggingface_hub", "torch>=2.9"],
+        "test": ["pytest"],
+    },
+    entry_points={
+        "console_scripts": [
+            "fetrack = fetrack_ros.cli.main:main",
+            "tracker_node = fetrack_ros.ros.tracker_node:main",
+        ],
+    },
+)
