@@ -1,0 +1,28 @@
+"""Single-object tracking with a frame-event camera."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fetrack_ros.box import Box
+    from fetrack_ros.errors import InputError
+    from fetrack_ros.nn.model import load_model
+    from fetrack_ros.sources.opening import open_recording
+    from fetrack_ros.tracking.tracker import Tracker
+
+__all__ = ["Box", "InputError", "Tracker", "load_model", "open_recording"]
+
+_HOMES = {
+    "Box": "box",
+    "InputError": "errors",
+    "Tracker": "tracking.tracker",
+    "load_model": "nn.model",
+    "open_recording": "sources.opening",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that reading a recording does not wait for torch.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

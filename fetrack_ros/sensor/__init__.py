@@ -1,0 +1,1 @@
+"""What a frame-event camera delivers, and how its frames and events meet."""

@@ -1,0 +1,69 @@
+"""Event images in FELT's look: white, ON red, OFF blue, and OFF where a pixel had both."""
+
+from collections.abc import Iterable
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from fetrack_ros.sensor.data import Events, Picture
+
+BACKGROUND_RGB = (255, 255, 255)
+ON_RGB = (220, 30, 30)
+OFF_RGB = (30, 30, 200)
+
+# Indexed by a pixel's marks: bit 0 for OFF, bit 1 for ON.
+_PALETTE = np.array([BACKGROUND_RGB, OFF_RGB, ON_RGB, OFF_RGB], np.uint8)
+
+
+def draw_event_image(
+    batches: Iterable[Events], size: tuple[int, int], start_ns: int, end_ns: int
+) -> Picture:
+    """Draw the events of [start_ns, end_ns), leaving out any that lie outside the picture."""
+    marks = np.zeros(size[::-1], np.uint8)
+    for batch in batches:
+        if batch.last_ns >= start_ns and batch.first_ns < end_ns:
+            _mark(batch.t_ns, batch.x, batch.y, batch.on, start_ns, end_ns, marks)
+    return _paint(marks, _PALETTE)
+
+
+def events_of_image(image: Picture, t_ns: int) -> Events:
+    """Events at `t_ns` that draw this RGB image again. Each pixel takes its nearest colour."""
+    marks = _nearest_colour(image, _PALETTE[:3])
+    y, x = np.nonzero(marks)
+    return Events.of(np.full(len(x), t_ns), x, y, marks[y, x] == 2, empty_at_ns=t_ns)
+
+
+@numba.njit(nogil=True, cache=True)
+def _mark(
+    t_ns: NDArray, x: NDArray, y: NDArray, on: NDArray, start_ns: int, end_ns: int, marks: NDArray
+) -> None:
+    height, width = marks.shape
+    for i in range(len(t_ns)):
+        if start_ns <= t_ns[i] < end_ns and x[i] < width and y[i] < height:
+            marks[y[i], x[i]] |= 1 + on[i]
+
+
+@numba.njit(nogil=True, cache=True)
+def _paint(marks: NDArray, palette: NDArray) -> Picture:
+    image = np.empty((marks.shape[0], marks.shape[1], 3), np.uint8)
+    pixels = image.reshape(-1, 3)
+    for i, mark in enumerate(marks.ravel()):
+        for channel in range(3):
+            pixels[i, channel] = palette[mark, channel]
+    return image
+
+
+@numba.njit(nogil=True, cache=True)
+def _nearest_colour(image: NDArray, palette: NDArray) -> Picture:
+    nearest = np.zeros(image.shape[:2], np.uint8)
+    for y in range(image.shape[0]):
+        for x in range(image.shape[1]):
+            least = 1 << 30
+            for colour in range(len(palette)):
+                distance = 0
+                for channel in range(3):
+                    distance += (np.int32(image[y, x, channel]) - palette[colour, channel]) ** 2
+                if distance < least:
+                    least, nearest[y, x] = distance, colour
+    return nearest

@@ -1,0 +1,94 @@
+"""The payload encodings of `event_camera_msgs/EventPacket`. No state crosses packets."""
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from fetrack_ros.errors import InputError
+from fetrack_ros.sensor.data import Columns, Events, new_columns
+
+_LIBCAER_PERIOD_US = 1 << 31
+_TIME_HIGH, _TIME_LOW, _ADDR_X, _ADDR_Y, _VECT_BASE_Y, _VECT_8 = range(6)
+
+
+def decode_payload(encoding: str, payload: memoryview, time_base_ns: int) -> Events:
+    if encoding not in _DECODERS:
+        raise InputError(f"event encoding {encoding!r} is not one of {', '.join(_DECODERS)}")
+    decode, word = _DECODERS[encoding]
+    if len(payload) % np.dtype(word).itemsize:
+        raise InputError(f"a {encoding} packet of {len(payload)} bytes ends within an event")
+    return Events.of(*decode(np.frombuffer(payload, word), time_base_ns), empty_at_ns=time_base_ns)
+
+
+def encode_libcaer(events: Events) -> NDArray[np.uint8]:
+    """The `libcaer` payload for a time base of `events.first_ns`. It keeps whole microseconds."""
+    if events.last_ns - events.first_ns >= 1000 * _LIBCAER_PERIOD_US // 2:
+        raise InputError("a batch of events spans more than 17 minutes: its clock has jumped")
+    return _to_libcaer(events.t_ns, events.x, events.y, events.on, events.first_ns).view(np.uint8)
+
+
+@numba.njit(nogil=True, cache=True)
+def _to_libcaer(t_ns: NDArray, x: NDArray, y: NDArray, on: NDArray, time_base_ns: int) -> NDArray:
+    words = np.empty(len(t_ns), np.int64)
+    for i in range(len(t_ns)):
+        t_us = np.int64(np.uint64(t_ns[i] - time_base_ns) // np.uint64(1000))
+        words[i] = t_us << 32 | np.int64(x[i]) << 17 | np.int64(y[i]) << 2 | on[i] << 1 | 1
+    return words
+
+
+@numba.njit(nogil=True, cache=True)
+def _libcaer(words: NDArray, time_base_ns: int) -> Columns:
+    t_ns, x, y, on = new_columns(len(words))
+    first_us = words[0] >> 32 if len(words) else 0
+    for i in range(len(words)):
+        word = words[i]
+        t_us = word >> 32
+        # A small step back is a stray event; only a fall by half the period is the clock's wrap.
+        wrapped = t_us < first_us - _LIBCAER_PERIOD_US // 2
+        t_ns[i] = time_base_ns + 1000 * (t_us + wrapped * _LIBCAER_PERIOD_US)
+        x[i], y[i], on[i] = word >> 17 & 0x7FFF, word >> 2 & 0x7FFF, word & 2 != 0
+    return t_ns, x, y, on
+
+
+@numba.njit(nogil=True, cache=True)
+def _mono(words: NDArray, time_base_ns: int) -> Columns:
+    t_ns, x, y, on = new_columns(len(words))
+    for i in range(len(words)):
+        word = words[i]
+        t_ns[i] = time_base_ns + (word & 0xFFFFFFFF)
+        x[i], y[i], on[i] = word >> 32 & 0xFFFF, word >> 48 & 0x7FFF, word < 0
+    return t_ns, x, y, on
+
+
+@numba.njit(nogil=True, cache=True)
+def _libcaer_cmp(words: NDArray, time_base_ns: int) -> Columns:
+    room = 1
+    for i in range(len(words)):
+        room += (words[i] >> 12 == _ADDR_Y) + 8 * (words[i] >> 12 == _VECT_8)
+    t_ns, x, y, on = new_columns(room)
+    # The kinds of word alternate unpredictably, so nothing branches on them: each word is stored
+    # under its kind and written out as an event, which only counts if it was one.
+    latest = np.zeros(16, np.int64)
+    count = 0
+    for i in range(len(words)):
+        kind, value = words[i] >> 12, words[i] & 0xFFF
+        latest[kind] = value
+        now_ns = time_base_ns + 1000 * (latest[_TIME_HIGH] << 12 | latest[_TIME_LOW])
+        column = latest[_ADDR_X] & 0x7FF
+        t_ns[count], x[count], y[count], on[count] = now_ns, column, value & 0x7FF, value >= 0x800
+        count += kind == _ADDR_Y
+        if kind == _VECT_8:
+            base = latest[_VECT_BASE_Y]
+            for bit in range(8):
+                t_ns[count], x[count] = now_ns, column
+                y[count], on[count] = (base & 0x7FF) + bit, base >= 0x800
+                count += value >> bit & 1
+            latest[_VECT_BASE_Y] = base + 8
+    return t_ns[:count], x[:count], y[:count], on[:count]
+
+
+_DECODERS = {
+    "libcaer": (_libcaer, "<i8"),
+    "libcaer_cmp": (_libcaer_cmp, "<u2"),
+    "mono": (_mono, "<i8"),
+}

@@ -1,0 +1,101 @@
+"""Giving each frame the events of its exposure, by the events' own times."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from fetrack_ros.sensor.data import Events, Frame, Picture
+from fetrack_ros.sensor.event_image import draw_event_image
+
+# How far before its end a short exposure's window can be extended.
+LONGEST_MIN_WINDOW_NS = 50_000_000
+
+# A second at the sensor's limit, and five seconds at 1000 messages a second.
+_MOST_EVENTS, _MOST_BATCHES = 12_000_000, 5000
+_MOST_FRAMES_AHEAD = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """A frame, and the batches of events that overlap its longest possible window."""
+
+    frame: Frame
+    batches: tuple[Events, ...] = ()
+
+    @property
+    def events(self) -> Events:
+        """The events of the exposure."""
+        return Events.join(self.batches).between(self.frame.start_ns, self.frame.end_ns)
+
+    @property
+    def has_events(self) -> bool:
+        return any(map(len, self.batches))
+
+    def event_image(self, min_window_ns: int = 0) -> Picture:
+        """The exposure's events; a window shorter than `min_window_ns` is extended backwards."""
+        start_ns = min(self.frame.start_ns, self.frame.end_ns - min_window_ns)
+        return draw_event_image(self.batches, self.frame.size, start_ns, self.frame.end_ns)
+
+
+class EventHistory:
+    """The recent events that a coming frame may need, within a fixed bound."""
+
+    def __init__(self) -> None:
+        self._batches: deque[Events] = deque()
+        self._count = 0
+        self.reached_ns = 0
+
+    def add(self, events: Events) -> None:
+        if not len(events):
+            self.reached_ns = events.last_ns or self.reached_ns
+            return
+        if self._batches and events.last_ns < self._batches[-1].first_ns - LONGEST_MIN_WINDOW_NS:
+            self._keep([])  # the clock has jumped back, as when a bag loops
+        self._batches.append(events)
+        self._count += len(events)
+        self.reached_ns = events.last_ns
+        while self._count > _MOST_EVENTS or len(self._batches) > _MOST_BATCHES:
+            self._count -= len(self._batches.popleft())
+
+    def observe(self, frame: Frame) -> Observation:
+        """Pair a frame with its events, and forget those that no later frame can need."""
+        from_ns = min(frame.start_ns, frame.end_ns - LONGEST_MIN_WINDOW_NS)
+        self._keep([batch for batch in self._batches if batch.last_ns >= from_ns])
+        return Observation(frame, tuple(b for b in self._batches if b.first_ns < frame.end_ns))
+
+    def _keep(self, batches: list[Events]) -> None:
+        self._batches, self._count = deque(batches), sum(map(len, batches))
+
+
+def in_exposure_order(items: Iterable[Frame | Events]) -> Iterator[Frame | Events]:
+    """Hold each frame back until a batch has reached the end of its exposure.
+
+    Where no real batch does, an empty one says so, and a listener need not wait for more.
+    """
+    held: deque[Frame] = deque()
+    reached_ns = 0
+
+    def release(until_ns: float) -> Iterator[Frame | Events]:
+        while held and (held[0].end_ns <= until_ns or len(held) > _MOST_FRAMES_AHEAD):
+            if held[0].end_ns > reached_ns:
+                yield Events.none(held[0].end_ns)
+            yield held.popleft()
+
+    for item in items:
+        if isinstance(item, Frame):
+            held.append(item)
+        elif len(item) or item.last_ns:
+            yield from release(item.first_ns)
+            yield item
+            reached_ns = item.last_ns
+        yield from release(reached_ns)
+    yield from release(float("inf"))
+
+
+def observations(ordered: Iterable[Frame | Events]) -> Iterator[Observation]:
+    history = EventHistory()
+    for item in ordered:
+        if isinstance(item, Frame):
+            yield history.observe(item)
+        else:
+            history.add(item)

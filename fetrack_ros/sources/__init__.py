@@ -1,0 +1,1 @@
+"""Where frames and events come from."""

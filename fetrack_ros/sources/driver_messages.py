@@ -1,0 +1,82 @@
+"""A recording as the serialised messages that a driver would send."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fetrack_ros.box import Box
+from fetrack_ros.sensor.data import DAVIS346_SIZE, Events, Frame
+from fetrack_ros.sensor.packets import encode_libcaer
+from fetrack_ros.sensor.wire import EVENT_PACKET
+from fetrack_ros.sources.message_types import EXPOSURE, IMAGE, TARGET, TOPIC_TYPES, typestore
+from fetrack_ros.sources.recording import Recording
+
+_FRAME_ID = "camera"
+
+
+class Message(NamedTuple):
+    topic: str
+    # When a camera would have sent it; this never goes back.
+    due_ns: int
+    stamp_ns: int
+    data: bytes
+
+
+def driver_messages(recording: Recording) -> Iterator[Message]:
+    """Each image comes after its events, its exposure and, if it is the first labelled, its box."""
+    label = recording.first_label
+    first = next((item for item in recording.stream() if isinstance(item, Frame)), None)
+    size = first.size if first else DAVIS346_SIZE
+    frames = packets = due_ns = 0
+    for item in recording.stream():
+        if isinstance(item, Events):
+            due_ns = max(due_ns, item.last_ns)
+            yield events_message(item, size, packets, due_ns)
+            packets += 1
+            continue
+        due_ns, header = max(due_ns, item.end_ns), _header(item.start_ns)
+        contents = {
+            "exposure": _new(EXPOSURE, header, _time(item.end_ns), "exposure end"),
+            "image": _image(item, header),
+        }
+        if label and label.frame_index == frames:
+            contents = {"tracker/target": _target(label.box, header), **contents}
+        for topic, content in contents.items():
+            yield Message(topic, due_ns, item.start_ns, _serialise(content, topic))
+        frames += 1
+
+
+def events_message(events: Events, size: tuple[int, int], number: int, due_ns: int) -> Message:
+    header, (width, height), payload = _header(events.last_ns), size, encode_libcaer(events)
+    packet = _new(
+        EVENT_PACKET, header, height, width, number, events.first_ns, "libcaer", False, payload
+    )
+    return Message("events", due_ns, events.last_ns, _serialise(packet, "events"))
+
+
+def _image(frame: Frame, header: Any) -> Any:
+    (width, height), pixels = frame.size, np.ravel(frame.image)
+    encoding = "mono8" if frame.image.ndim == 2 else "rgb8"
+    return _new(IMAGE, header, height, width, encoding, 0, len(pixels) // height, pixels)
+
+
+def _target(box: Box, header: Any) -> Any:
+    centre = _new("vision_msgs/msg/Pose2D", _new("vision_msgs/msg/Point2D", *box.centre), 0.0)
+    return _new(TARGET, header, [], _new("vision_msgs/msg/BoundingBox2D", centre, box.w, box.h), "")
+
+
+def _header(stamp_ns: int) -> Any:
+    return _new("std_msgs/msg/Header", _time(stamp_ns), _FRAME_ID)
+
+
+def _time(t_ns: int) -> Any:
+    return _new("builtin_interfaces/msg/Time", *divmod(t_ns, 10**9))
+
+
+def _new(message_type: str, *fields: Any) -> Any:
+    return typestore().types[message_type](*fields)
+
+
+def _serialise(content: Any, topic: str) -> bytes:
+    return bytes(typestore().serialize_cdr(content, TOPIC_TYPES[topic]))

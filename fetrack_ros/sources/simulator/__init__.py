@@ -1,0 +1,1 @@
+"""A simulated DAVIS346, for training pairs and for the demo."""
