@@ -1,0 +1,1 @@
+"""Networks, their kernels and their files."""

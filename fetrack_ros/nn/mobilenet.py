@@ -1,0 +1,92 @@
+"""MobileNetV3-Large (Howard et al., 2019) up to stride 16, with batch norm folded away."""
+
+from collections.abc import Mapping
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+# For each block: kernel, stride, expanded channels, squeezed channels (0: none), output channels.
+_STAGES = (
+    ((3, 1, 16, 0, 16),),
+    ((3, 2, 64, 0, 24), (3, 1, 72, 0, 24)),
+    ((5, 2, 72, 24, 40), (5, 1, 120, 32, 40), (5, 1, 120, 32, 40)),
+    ((3, 2, 240, 0, 80), (3, 1, 200, 0, 80), (3, 1, 184, 0, 80), (3, 1, 184, 0, 80)),
+    ((3, 1, 480, 120, 112), (3, 1, 672, 168, 112)),
+)
+_FIRST_HARDSWISH_STAGE = 3
+
+
+class _InvertedResidual(nn.Module):
+    def __init__(self, inputs: int, shape: tuple[int, ...], hardswish: bool) -> None:
+        super().__init__()
+        kernel, stride, wide, squeezed, outputs = shape
+        self.activation = nn.Hardswish(inplace=True) if hardswish else nn.ReLU(inplace=True)
+        self.expand = nn.Conv2d(inputs, wide, 1) if wide != inputs else None
+        self.depthwise = nn.Conv2d(wide, wide, kernel, stride, kernel // 2, groups=wide)
+        self.gate = (
+            nn.Sequential(
+                nn.Linear(wide, squeezed), nn.ReLU(), nn.Linear(squeezed, wide), nn.Hardsigmoid()
+            )
+            if squeezed
+            else None
+        )
+        self.project = nn.Conv2d(wide, outputs, 1)
+        self.residual = stride == 1 and inputs == outputs
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = x if self.expand is None else self.activation(self.expand(x))
+        y = self.activation(self.depthwise(y))
+        if self.gate is not None:
+            y = y * self.gate(y.permute(0, 2, 3, 1).mean((1, 2)))[:, :, None, None]
+        y = self.project(y)
+        return x + y if self.residual else y
+
+
+class MobileNetStem(nn.Module):
+    """Gives the last three stages' maps, joined at stride 16."""
+
+    channels = 4 * 40 + 80 + 112
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(3, 16, 3, 2, 1)
+        self.stages = nn.ModuleList()
+        inputs = 16
+        for number, shapes in enumerate(_STAGES):
+            stage = nn.Sequential()
+            for shape in shapes:
+                stage.append(_InvertedResidual(inputs, shape, number >= _FIRST_HARDSWISH_STAGE))
+                inputs = shape[-1]
+            self.stages.append(stage)
+
+    def forward(self, image: Tensor) -> Tensor:
+        maps = [F.hardswish(self.first(image))]
+        for stage in self.stages:
+            maps.append(stage(maps[-1]))
+        return torch.cat([F.pixel_unshuffle(maps[-3], 2), *maps[-2:]], 1)
+
+    def load_timm(self, timm: Mapping[str, Tensor]) -> None:
+        """Take the weights of timm's `mobilenetv3_large_100`."""
+        state = {}
+
+        def fold(ours: str, conv: str, norm: str) -> None:
+            scale = timm[f"{norm}.weight"] * (timm[f"{norm}.running_var"] + 1e-5).rsqrt()
+            state[f"{ours}.weight"] = timm[f"{conv}.weight"] * scale[:, None, None, None]
+            state[f"{ours}.bias"] = timm[f"{norm}.bias"] - timm[f"{norm}.running_mean"] * scale
+
+        fold("first", "conv_stem", "bn1")
+        for name, block in self.stages.named_modules():
+            if not isinstance(block, _InvertedResidual):
+                continue
+            convs = {"expand": "conv_pw", "depthwise": "conv_dw", "project": "conv_pwl"}
+            if block.expand is None:
+                convs = {"depthwise": "conv_dw", "project": "conv_pw"}
+            for number, (ours, conv) in enumerate(convs.items(), 1):
+                fold(f"stages.{name}.{ours}", f"blocks.{name}.{conv}", f"blocks.{name}.bn{number}")
+            if block.gate is not None:
+                for index, conv in ((0, "conv_reduce"), (2, "conv_expand")):
+                    ours, theirs = f"stages.{name}.gate.{index}", f"blocks.{name}.se.{conv}"
+                    state[f"{ours}.weight"] = timm[f"{theirs}.weight"].flatten(1)
+                    state[f"{ours}.bias"] = timm[f"{theirs}.bias"]
+        self.load_state_dict(state)

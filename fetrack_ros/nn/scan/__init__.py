@@ -1,0 +1,1 @@
+"""One selective scan, several kernels."""

@@ -1,0 +1,46 @@
+"""Square crops about a box, as Mamba-FETrack takes them."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from fetrack_ros.box import Box
+from fetrack_ros.sensor.data import Picture
+
+
+class Crop(NamedTuple):
+    """A square of whole pixels, which may reach beyond the picture."""
+
+    x: int
+    y: int
+    side: int
+
+    @classmethod
+    def around(cls, box: Box, factor: float) -> Crop:
+        side = math.ceil(factor * math.sqrt(box.w * box.h))
+        centre_x, centre_y = box.centre
+        return cls(round(centre_x - side / 2), round(centre_y - side / 2), side)
+
+    def cut(self, picture: Picture, output_px: int) -> Picture:
+        """This part of a grey or RGB picture, black beyond its edges, as resized RGB."""
+        square = np.zeros((self.side, self.side, *picture.shape[2:]), np.uint8)
+        left, top = max(self.x, 0), max(self.y, 0)
+        part = picture[top : max(self.y + self.side, 0), left : max(self.x + self.side, 0)]
+        square[top - self.y :, left - self.x :][: part.shape[0], : part.shape[1]] = part
+        resized = cv2.resize(square, (output_px, output_px), interpolation=cv2.INTER_LINEAR)
+        return resized if resized.ndim == 3 else cv2.cvtColor(resized, cv2.COLOR_GRAY2RGB)
+
+    def shares_of(self, box: Box) -> tuple[float, float, float, float]:
+        """A box's centre and size as shares of the crop."""
+        centre_x, centre_y = box.centre
+        side = self.side
+        return (centre_x - self.x) / side, (centre_y - self.y) / side, box.w / side, box.h / side
+
+    def box_of(self, centre_x: float, centre_y: float, w: float, h: float) -> Box:
+        """The inverse of `shares_of`."""
+        side = self.side
+        return Box.around(self.x + centre_x * side, self.y + centre_y * side, w * side, h * side)

@@ -1,0 +1,16 @@
+"""How long and how fast a network learns."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int = 20_000
+    batch: int = 32
+    rate: float = 3e-3
+    weight_decay: float = 0.03
+    seed: int = 0
+
+    def rate_at(self, step: int) -> float:
+        """A short warm-up, a plateau, then down to zero over the last 60%."""
+        return self.rate * min((step + 1) / 200, 1, (1 - step / self.steps) / 0.6)
