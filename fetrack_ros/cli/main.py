@@ -1,0 +1,37 @@
+"""The `fetrack` executable."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+
+from fetrack_ros.cli import convert, demo, replay, track, train
+from fetrack_ros.errors import InputError
+
+_COMMANDS = (demo, track, convert, replay, train)
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    ros_at = words.index("--ros-args") if "--ros-args" in words else len(words)
+    parser = argparse.ArgumentParser(
+        prog="fetrack", description="Track one target with a DAVIS346's frames and events."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in _COMMANDS:
+        name, summary = module.__name__.rpartition(".")[2], module.__doc__
+        command = commands.add_parser(name, help=summary, description=summary)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run, ros_arguments=words[ros_at:])
+    arguments = parser.parse_args(words[:ros_at])
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("fetrack_ros").setLevel(logging.INFO)
+    try:
+        arguments.run(arguments)
+    except (InputError, OSError) as error:
+        print(f"fetrack: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return 0

@@ -1,0 +1,96 @@
+"""Options that several commands share."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from tqdm import tqdm
+
+from fetrack_ros.box import Box
+from fetrack_ros.nn.options import PRECISIONS, SCANS
+from fetrack_ros.output import staged
+
+if TYPE_CHECKING:
+    from fetrack_ros.sources.driver_messages import Message
+    from fetrack_ros.sources.recording import Recording
+
+
+def at_least(least: float, kind: type = int) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not (value := kind(text)) >= least:
+            raise ArgumentTypeError(f"must be at least {least}")
+        return value
+
+    return number
+
+
+def add_model_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", default="", help="a model file or the authors' checkpoint (default: shipped)"
+    )
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    parser.add_argument("--precision", default="auto", choices=PRECISIONS)
+    parser.add_argument("--scan", default="auto", choices=SCANS, help="the selective scan's kernel")
+
+
+def add_recording_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "recording", help="an .aedat4 file, a ROS 2 bag, a FELT sequence folder, or demo"
+    )
+    parser.add_argument(
+        "--box", metavar="X,Y,W,H", help="the target in the first frame (default: the first label)"
+    )
+    parser.add_argument("--image-topic", help="where a bag has several")
+    parser.add_argument("--events-topic", help="where a bag has several")
+    parser.add_argument(
+        "--exposure-us", type=at_least(1), help="where the recording stores none (default: 5000)"
+    )
+
+
+def recording_of(arguments: Namespace, demo_frames: int | None = 400) -> "Recording":
+    from fetrack_ros.sensor.drivers import DEFAULT_EXPOSURE_US
+    from fetrack_ros.sources.opening import open_recording
+    from fetrack_ros.sources.recording import Label, Recording
+    from fetrack_ros.sources.simulator.demo_scene import DemoScene
+
+    recording: Recording
+    if arguments.recording == "demo":
+        recording = DemoScene(demo_frames)
+    else:
+        recording = open_recording(
+            arguments.recording,
+            image_topic=arguments.image_topic,
+            events_topic=arguments.events_topic,
+            exposure_us=arguments.exposure_us or DEFAULT_EXPOSURE_US,
+        )
+    if arguments.box:
+        recording.first_label = Label(0, Box.parse(arguments.box).with_area())
+    return recording
+
+
+def add_box_file_options(parser: ArgumentParser, otherwise: str) -> None:
+    parser.add_argument("--out", type=Path, help=f"write one x,y,w,h row a frame here{otherwise}")
+    parser.add_argument("--overwrite", action="store_true", help="replace output files that exist")
+
+
+@contextmanager
+def box_file(arguments: Namespace, otherwise: TextIO | None) -> Iterator[TextIO | None]:
+    if arguments.out is None:
+        yield otherwise
+    else:
+        with staged(arguments.out, arguments.overwrite) as draft, draft.open("w") as file:
+            yield file
+
+
+def frame_counter(recording: "Recording", quiet: bool = False) -> tqdm:
+    """A progress bar, shown only on a terminal."""
+    return tqdm(total=recording.frame_count, unit=" frames", disable=quiet or None, leave=False)
+
+
+def with_progress(messages: Iterable["Message"], recording: "Recording") -> Iterator["Message"]:
+    with frame_counter(recording) as counter:
+        for message in messages:
+            yield message
+            counter.update(message.topic == "image")

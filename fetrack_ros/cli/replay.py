@@ -1,0 +1,61 @@
+"""Publish a recording as a driver would, once the tracker is ready."""
+
+import threading
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+
+from fetrack_ros.cli import options
+from fetrack_ros.errors import InputError
+from fetrack_ros.ros.process import ros_running, stop_on_signals
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_recording_options(parser)
+    options.add_box_file_options(parser, ", as the tracker node answers")
+    parser.add_argument(
+        "--rate",
+        type=options.at_least(0, float),
+        default=1.0,
+        help="times the recorded speed (default: 1); 0 with --lockstep: as fast as the tracker",
+    )
+    waiting = parser.add_mutually_exclusive_group()
+    waiting.add_argument(
+        "--lockstep", action="store_true", help="wait for each frame's box, so that none is skipped"
+    )
+    waiting.add_argument("--no-wait", action="store_true", help="start without a tracker")
+
+
+def run(arguments: Namespace) -> None:
+    if arguments.rate == 0 and not arguments.lockstep:
+        raise InputError("--rate 0 needs --lockstep")
+    stop = stop_on_signals()
+    # Ctrl-C is the usual end of a replay, and no failure.
+    with ros_running(["fetrack", *arguments.ros_arguments]), suppress(KeyboardInterrupt):
+        _replay(arguments, stop)
+
+
+def _replay(arguments: Namespace, stop: threading.Event) -> None:
+    from fetrack_ros.ros.replay import Answer, Replay
+    from fetrack_ros.sources.box_file import box_row
+    from fetrack_ros.sources.driver_messages import driver_messages
+
+    recording = options.recording_of(arguments, demo_frames=None)
+    frames = answered = 0
+    with options.box_file(arguments, None) as rows:
+
+        def note(answer: Answer) -> None:
+            nonlocal frames, answered
+            frames, answered = frames + 1, answered + (answer.latency_s is not None)
+            if rows:
+                rows.write(box_row(answer.box))
+
+        replay = Replay(stop)
+        log = replay.get_logger()
+        if not arguments.no_wait:
+            log.info(f"Waiting for the node {replay.resolve_topic_name('tracker')}")
+            replay.wait_for_tracker()
+        log.info(f"Playing {arguments.recording}")
+        messages = options.with_progress(driver_messages(recording), recording)
+        replay.play(messages, arguments.rate, arguments.lockstep, note)
+    log.info(f"Played {frames} frames; the tracker answered {answered}")
+    replay.destroy_node()

@@ -1,0 +1,83 @@
+"""Track a target through a recording, without ROS."""
+
+import logging
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
+from itertools import islice, pairwise
+from pathlib import Path
+from statistics import median
+from typing import TYPE_CHECKING
+
+from fetrack_ros.cli import options
+from fetrack_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from fetrack_ros.sources.recording import Recording
+
+_log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_recording_options(parser)
+    options.add_model_options(parser)
+    options.add_box_file_options(parser, " (default: print them)")
+    parser.add_argument("--video", type=Path, help="save the overlay, as .mp4")
+    parser.add_argument(
+        "--window",
+        default="model",
+        choices=("model", "exposure"),
+        help="exposure: never extend a short exposure's event window",
+    )
+
+
+def run(arguments: Namespace) -> None:
+    recording = options.recording_of(arguments)
+    if (label := recording.first_label) is None:
+        raise InputError(f"{arguments.recording} has no label to start on: give --box X,Y,W,H")
+
+    from fetrack_ros.nn.model import load_model
+    from fetrack_ros.sources.box_file import box_row
+    from fetrack_ros.tracking.overlay import draw_overlay
+    from fetrack_ros.tracking.tracker import Tracker
+    from fetrack_ros.tracking.video import video_writer
+
+    frames = without_events = 0
+    with ExitStack() as stack:
+        rows = stack.enter_context(options.box_file(arguments, sys.stdout))
+        assert rows is not None
+        if arguments.video:
+            video = video_writer(arguments.video, _rate_hz(recording), arguments.overwrite)
+            append = stack.enter_context(video)
+        model = load_model(arguments.model, arguments.device, arguments.precision, arguments.scan)
+        tracker = Tracker(model, window=arguments.window)
+        _log.info("Running %s", model)
+        counter = stack.enter_context(options.frame_counter(recording, quiet=rows.isatty()))
+        began_s = time.perf_counter()
+        for seen, result in tracker.follow(recording, *label):
+            rows.write(box_row(result.box))
+            if arguments.video:
+                event_image = seen.event_image(tracker.min_window_ns)
+                append(draw_overlay(seen.frame.image, event_image, result))
+            frames, without_events = frames + 1, without_events + (not seen.has_events)
+            counter.update()
+        if frames <= label.frame_index:
+            raise InputError(
+                f"{arguments.recording} has {frames} frames, "
+                f"but its first box is for frame {label.frame_index + 1}"
+            )
+    _log.info("%d frames, %.0f a second", frames, frames / (time.perf_counter() - began_s))
+    if without_events > frames / 2:
+        _log.warning(
+            "%d of the %d frames have no events: the two may be on different clocks, as with "
+            "libcaer_driver before 1.5.4.",
+            without_events,
+            frames,
+        )
+
+
+def _rate_hz(recording: "Recording") -> float:
+    starts_ns = [seen.frame.start_ns for seen in islice(recording, 10)]
+    periods_ns = [after - before for before, after in pairwise(starts_ns) if after > before]
+    return round(1e9 / median(periods_ns), 2) if periods_ns else 40.0

@@ -1,0 +1,71 @@
+"""Results as ROS messages."""
+
+import array
+from collections.abc import Sequence
+
+import numpy as np
+from geometry_msgs.msg import Point, Vector3, Vector3Stamped
+from numpy.typing import NDArray
+from sensor_msgs.msg import Image
+from std_msgs.msg import ColorRGBA, Header
+from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
+from visualization_msgs.msg import Marker, MarkerArray
+
+from fetrack_ros.sensor.data import Picture
+from fetrack_ros.tracking.result import Result
+
+_TARGET = "target"
+_GREEN, _AMBER = ColorRGBA(r=0.2, g=1.0, b=0.2, a=1.0), ColorRGBA(r=1.0, g=0.7, b=0.1, a=1.0)
+_LINE_WIDTH_M = 0.005
+
+
+def detections_message(header: Header, result: Result) -> Detection2DArray:
+    if (box := result.box) is None:
+        return Detection2DArray(header=header)
+    guess = ObjectHypothesisWithPose()
+    guess.hypothesis.class_id, guess.hypothesis.score = _TARGET, result.score
+    detection = Detection2D(header=header, results=[guess], id=_TARGET)
+    bbox = detection.bbox
+    bbox.center.position.x, bbox.center.position.y = box.centre
+    bbox.size_x, bbox.size_y = float(box.w), float(box.h)
+    return Detection2DArray(header=header, detections=[detection])
+
+
+def bearing_message(header: Header, ray: NDArray) -> Vector3Stamped:
+    x, y, z = (ray / np.linalg.norm(ray)).tolist()
+    return Vector3Stamped(header=header, vector=Vector3(x=x, y=y, z=z))
+
+
+def image_message(header: Header, picture: Picture) -> Image:
+    height, width = picture.shape[:2]
+    # rclpy checks any other kind of buffer byte by byte.
+    data = array.array("B", picture.tobytes())
+    return Image(
+        header=header, height=height, width=width, encoding="rgb8", step=3 * width, data=data
+    )
+
+
+def markers_message(
+    header: Header, corners: NDArray | None, trail: Sequence[NDArray]
+) -> MarkerArray:
+    """The box, its trail and the bearing, on a plane 1 m ahead of the camera."""
+    if corners is None:
+        return MarkerArray(markers=[Marker(header=header, action=Marker.DELETEALL)])
+    lines = {
+        "box": (_GREEN, [*corners, corners[0]]),
+        "trail": (_AMBER, [trail[0], *trail]),
+        "bearing": (_GREEN, [np.zeros(3), trail[-1]]),
+    }
+    return MarkerArray(
+        markers=[
+            Marker(
+                header=header,
+                ns=name,
+                type=Marker.LINE_STRIP,
+                scale=Vector3(x=_LINE_WIDTH_M),
+                color=colour,
+                points=[Point(x=x, y=y, z=z) for x, y, z in np.array(points).tolist()],
+            )
+            for name, (colour, points) in lines.items()
+        ]
+    )

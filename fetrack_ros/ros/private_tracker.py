@@ -1,0 +1,45 @@
+"""A tracker node in a process of its own and a replay beside it, on a private graph."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from fetrack_ros.errors import InputError
+from fetrack_ros.ros.process import private_graph, ros_running
+
+if TYPE_CHECKING:
+    from fetrack_ros.ros.replay import Replay
+
+
+@contextmanager
+def private_tracker(
+    parameters: Mapping[str, str], stop: threading.Event
+) -> Iterator[tuple["Replay", subprocess.Popen]]:
+    """Gives the replay, once the tracker is ready, and the tracker's process."""
+    os.environ.update(private_graph())
+    namespace = f"/fetrack_{os.getpid()}"  # in case another graph has drawn the same domain
+    command = [sys.executable, "-m", "fetrack_ros.ros.tracker_node", "--ros-args"]
+    command += ["-r", f"__ns:={namespace}"]
+    for name, value in parameters.items():
+        quoted = value.replace("'", "''")
+        command += ["-p", f"{name}:='{quoted}'"] if value else []
+    with ros_running([]), subprocess.Popen(command) as process:
+
+        def check() -> None:
+            if process.poll() is not None:
+                raise InputError("the tracker node has ended; the cause is above")
+
+        try:
+            from fetrack_ros.ros.replay import Replay
+
+            replay = Replay(stop, namespace)
+            replay.wait_for_tracker(check)
+            yield replay, process
+            replay.destroy_node()
+        finally:
+            process.send_signal(signal.SIGINT)

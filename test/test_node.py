@@ -1,0 +1,247 @@
+"""The tracker node in its own process, over DDS."""
+
+import array
+import subprocess
+import sys
+from dataclasses import asdict
+from importlib import import_module
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy")
+
+import yaml
+from geometry_msgs.msg import Vector3Stamped
+from rclpy.qos import qos_profile_sensor_data
+from rclpy.serialization import deserialize_message, serialize_message
+from rosbags.rosbag2 import Reader
+from sensor_msgs.msg import CameraInfo, Image
+from std_srvs.srv import Trigger
+from support import FRAMES, parse_rows, truth_of
+from vision_msgs.msg import Detection2D
+from visualization_msgs.msg import MarkerArray
+from wire_formats import event_message
+
+from fetrack_ros import Box
+from fetrack_ros.cli.main import main
+from fetrack_ros.evaluation.scores import success_percent
+from fetrack_ros.ros.parameters import Parameters
+from fetrack_ros.sensor.data import Events
+from fetrack_ros.sensor.images import decode_image, stamp_ns
+from fetrack_ros.sensor.window import Observation
+
+
+def message_class(type_name):
+    package, _, name = type_name.split("/")
+    return getattr(import_module(f"{package}.msg"), name)
+
+
+def stamped(message, t_ns):
+    message.header.stamp.sec, message.header.stamp.nanosec = divmod(t_ns, 10**9)
+    return message
+
+
+def mono16(picture, t_ns):
+    data = array.array("B", (picture[..., 1].astype("<u2") << 8).tobytes())
+    return stamped(Image(height=260, width=346, encoding="mono16", step=692, data=data), t_ns)
+
+
+def target(box, t_ns):
+    message = Detection2D()
+    message.bbox.center.position.x, message.bbox.center.position.y = map(float, box.centre)
+    message.bbox.size_x, message.bbox.size_y = float(box.w), float(box.h)
+    return stamped(message, t_ns)
+
+
+def test_a_replay_in_lockstep_gives_the_boxes_of_track(graph, felt_v1, felt_v2, bag, tmp_path):
+    tracker = graph.start_tracker()
+    for number, recording in enumerate([felt_v1, felt_v2, bag]):
+        offline, online = tmp_path / f"track{number}.txt", tmp_path / f"node{number}.txt"
+        assert main(["track", str(recording), "--out", str(offline)]) == 0
+        graph.replay(recording, "--lockstep", "--rate", 0, "--out", online)
+        assert online.read_text() == offline.read_text()
+    assert graph.interrupt(tracker) == 0
+    assert "FETrack-Small" in graph.log(tracker) and "Traceback" not in graph.log(tracker)
+
+
+def test_the_real_davis346_clips_are_tracked_through_the_node(graph, shared, tmp_path):
+    (tmp_path / "clips").mkdir()
+    (tmp_path / "clips/davis").symlink_to(shared / "data/clips/davis")
+    maker = shared / "tools/make_recordings.py"
+    subprocess.run([sys.executable, maker, tmp_path / "clips", tmp_path], check=True)
+    graph.start_tracker()
+    scores = []
+    for folder in sorted(tmp_path.glob("davis/*")):
+        assert main(["convert", str(folder), str(folder / "bag")]) == 0
+        assert main(["track", str(folder), "--out", str(folder / "track.txt")]) == 0
+        graph.replay(folder / "bag", "--lockstep", "--rate", 0, "--out", folder / "node.txt")
+        node, track, truth = (
+            parse_rows((folder / f"{name}.txt").read_text())
+            for name in ("node", "track", "groundtruth")
+        )
+        assert node == track
+        scores.append(success_percent(node, truth))
+    assert len(scores) == 2 and np.mean(scores) >= 57
+
+
+def test_a_replay_started_first_waits_for_the_tracker(graph, bag):
+    replay = graph.start(sys.executable, "-m", "fetrack_ros", "replay", bag, "--lockstep")
+    graph.until(lambda: "Waiting" in graph.log(replay))
+    graph.start_tracker()
+    assert graph.exit_code(replay) == 0
+    assert f"Played {FRAMES} frames; the tracker answered {FRAMES}" in graph.log(replay)
+
+
+def test_a_converted_bag_tracks_when_played_without_any_handshake(graph, bag, scene):
+    """As `ros2 bag play` does it: new publishers, then the bytes at their recorded times."""
+    graph.start_tracker("max_lag_ms:=1000")
+    with Reader(bag) as reader:
+        publishers = {
+            c.topic: graph.node.create_publisher(message_class(c.msgtype), c.topic, 10)
+            for c in reader.connections
+        }
+        last_ns = reader.start_time
+        for connection, t_ns, data in reader.messages():
+            graph.pause((t_ns - last_ns) * 1e-9)
+            publishers[connection.topic].publish(bytes(data))
+            last_ns = t_ns
+    graph.until(lambda: len(graph.boxes) == FRAMES)
+    assert graph.boxes[0] == pytest.approx(scene.true_box(0), abs=0.01)
+    assert success_percent(graph.boxes, truth_of(scene)) > 65
+
+
+@pytest.mark.parametrize(
+    ("form", "qos", "stamp_position"),
+    [("libcaer_cmp", qos_profile_sensor_data, 0.5), ("dvs_msgs", 10, 0.5), ("dv_ros2_msgs", 10, 0)],
+    ids=["libcaer", "rpg", "dv"],
+)
+def test_each_drivers_messages_give_the_exposures_event_image(
+    graph, scene, form, qos, stamp_position
+):
+    box = scene.true_box(0)
+    graph.start_tracker(f"box:={box}", "exposure_us:=12500", "window:=exposure")
+    pictures = graph.listen(Image, "tracker/event_image")
+    message_type = message_class(event_message(form, Events.none(0))[0])
+    events_out, images_out = (
+        graph.publisher(message_type, "events", qos),
+        graph.publisher(Image, "image"),
+    )
+    for count, seen in enumerate(list(scene)[:3], 1):
+        start_ns, end_ns = seen.frame.start_ns, seen.frame.end_ns
+        beyond = Events.of([start_ns - 1000, end_ns], [5, 6], [5, 6], [1, 1])
+        data = event_message(form, Events.join([seen.events[:2000], beyond]))[1]
+        # Through rclpy, so that the bytes are the middleware's own.
+        events_out.publish(serialize_message(deserialize_message(data, message_type)))
+        graph.pause(0.05)
+        stamp = start_ns + round(stamp_position * (end_ns - start_ns))
+        images_out.publish(mono16(seen.frame.image, stamp))
+        graph.until(lambda count=count: len(pictures) == len(graph.boxes) == count)
+        expected = Observation(seen.frame, (seen.events[:2000],)).event_image()
+        assert np.array_equal(decode_image(pictures[-1]), expected)
+        assert stamp_ns(graph.heard["tracker/detections"][-1].header.stamp) == stamp
+    assert graph.boxes[0] == pytest.approx(box, abs=0.01)
+    assert graph.boxes[2].iou(scene.true_box(2)) > 0.5
+
+
+def test_targets_resets_and_every_output(graph, scene):
+    tracker = graph.start_tracker("field_of_view_deg:=90")
+    overlays = graph.listen(Image, "tracker/overlay")
+    bearings = graph.listen(Vector3Stamped, "tracker/bearing")
+    markers = graph.listen(MarkerArray, "tracker/markers")
+    images, targets = (
+        graph.publisher(Image, "image"),
+        graph.publisher(Detection2D, "tracker/target"),
+    )
+    frames = [seen.frame for seen in scene]
+
+    def show(index):
+        count = len(graph.boxes) + 1
+        images.publish(mono16(frames[index].image, frames[index].start_ns))
+        graph.until(lambda: len(graph.boxes) == len(overlays) == len(markers) == count)
+        graph.pause(0.05)
+        return graph.boxes[-1]
+
+    def aim(box, t_ns):
+        targets.publish(target(box, t_ns))
+        graph.pause(0.3)
+
+    assert [show(index) for index in range(15)] == [None] * 15
+    assert graph.state == "waiting" and not bearings
+
+    aim(scene.true_box(1), frames[1].start_ns)  # a past frame: the tracker catches up
+    box = show(15)
+    assert box.iou(scene.true_box(15)) > 0.5 and graph.state == "tracking"
+    ray = bearings[-1].vector
+    assert np.linalg.norm([ray.x, ray.y, ray.z]) == pytest.approx(1)
+    assert (173 + 173 * ray.x / ray.z, 130 + 173 * ray.y / ray.z) == pytest.approx(box.centre)
+    assert {marker.ns for marker in markers[-1].markers} == {"box", "trail", "bearing"}
+    assert decode_image(overlays[-1])[round(box.y), round(box.centre[0])].tolist() == [40, 255, 60]
+
+    matrix = [500.0, 0.0, 100.0, 0.0, 400.0, 50.0, 0.0, 0.0, 1.0]
+    graph.publisher(CameraInfo, "camera_info").publish(CameraInfo(k=matrix))
+    aim(Box(900, 900, 5, 5), 0)  # refused, and the target is kept
+    box, ray = show(16), bearings[-1].vector
+    assert box.iou(scene.true_box(16)) > 0.5 and "Target refused" in graph.log(tracker)
+    assert (100.5 + 500 * ray.x / ray.z, 50.5 + 400 * ray.y / ray.z) == pytest.approx(box.centre)
+
+    client = graph.node.create_client(Trigger, "tracker/reset")
+    graph.until(client.service_is_ready)
+    graph.until(client.call_async(Trigger.Request()).done)
+    assert show(17) is None and graph.state == "waiting"
+    aim(scene.true_box(17), 0)  # the newest frame
+    assert show(18).iou(scene.true_box(18)) > 0.5
+
+    images.publish(Image(height=9, width=9, step=9, encoding="mono8"))
+    graph.until(lambda: graph.state == "no_input")
+    report = graph.diagnostics()
+    assert [report[key] for key in ("frames_processed", "frames_skipped", "bad_frames")] == [
+        "19",
+        "0",
+        "1",
+    ]
+    assert show(19) and graph.state == "tracking"
+
+
+def test_a_slow_model_skips_to_the_newest_frame_but_never_the_first(graph, checkpoint, scene):
+    tracker = graph.start_tracker(f"model:={checkpoint}", "box:=10,20,30,40", "max_lag_ms:=0")
+    images = graph.publisher(Image, "image")
+    frames = [seen.frame for seen in scene][:30]
+    for frame in frames:
+        images.publish(mono16(frame.image, frame.start_ns))
+    answers = graph.heard["tracker/detections"]
+    graph.until(lambda: answers and stamp_ns(answers[-1].header.stamp) == frames[-1].start_ns)
+    assert stamp_ns(answers[0].header.stamp) == frames[0].start_ns
+    assert graph.boxes[0] == Box(10, 20, 30, 40)
+    assert int(graph.diagnostics()["frames_skipped"]) == 30 - len(answers) > 0
+    assert "Running Mamba-FETrack" in graph.log(tracker)
+
+
+@pytest.mark.parametrize(
+    ("parameter", "cause"),
+    [
+        ("box:=1,2,3", "four numbers"),
+        ("model:=/no/such", "no model file"),
+        ("exposure_us:=0", "exposure_us"),
+    ],
+)
+def test_a_bad_parameter_ends_the_node_with_its_cause(graph, parameter, cause):
+    tracker = graph.start_tracker(parameter, ready=False)
+    assert graph.exit_code(tracker) == 1
+    assert cause in graph.log(tracker) and "Traceback" not in graph.log(tracker)
+
+
+def test_the_parameter_file_lists_every_default(pytestconfig):
+    contents = yaml.safe_load((pytestconfig.rootpath / "config/tracker.yaml").read_text())
+    assert contents["/**"]["ros__parameters"] == asdict(Parameters())
+
+
+def test_the_demo_tracks_and_saves_its_overlay(graph, tmp_path):
+    video = tmp_path / "demo.mp4"
+    demo = graph.start(
+        sys.executable, "-m", "fetrack_ros", "demo", "--seconds", 2, "--video", video
+    )
+    assert graph.exit_code(demo) == 0, graph.log(demo)
+    assert "80 of 80 tracked" in graph.log(demo)
+    assert float(graph.log(demo).split("Success:")[1].split()[0]) > 65
+    assert video.stat().st_size > 50_000

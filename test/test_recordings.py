@@ -1,0 +1,149 @@
+import shutil
+import sqlite3
+
+import numpy as np
+import pytest
+from rosbags.rosbag2 import Reader, StoragePlugin, Writer
+from ruamel.yaml import YAML
+from support import FRAMES, random_events, rows_of
+from wire_formats import FORMATS, event_message, header, new, serialised
+
+from fetrack_ros import Box, InputError, open_recording
+from fetrack_ros.cli.main import main
+from fetrack_ros.sources.box_file import read_boxes
+from fetrack_ros.sources.message_types import IMAGE, typestore
+
+MS = 1_000_000
+
+
+def assert_same_observations(found, expected, times=True):
+    for ours, theirs in zip(found, expected, strict=True):
+        assert np.array_equal(ours.frame.image, theirs.frame.image)
+        assert np.array_equal(ours.event_image(), theirs.event_image())
+        if times:
+            assert ours.frame.start_ns == theirs.frame.start_ns
+            assert ours.frame.end_ns == theirs.frame.end_ns
+            assert rows_of(ours.events) == rows_of(theirs.events)
+
+
+@pytest.mark.parametrize("kind", ["felt_v1", "felt_v2", "bag"])
+def test_each_kind_of_recording_gives_back_the_scene(request, scene, kind):
+    recording = open_recording(request.getfixturevalue(kind))
+    assert_same_observations(recording, scene, times=kind != "felt_v2")
+    assert recording.first_label.frame_index == 0
+    assert recording.first_label.box == pytest.approx(scene.true_box(0), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "frames", "events", "exposure_us"),
+    [("emlb_demo01", 13, 319_512, 20_000), ("aestream_davis", 3, 117_667, 4773)],
+)
+def test_a_cameras_own_file_converts_without_loss(
+    shared, tmp_path, name, frames, events, exposure_us
+):
+    path = shared / f"data/recordings/{name}.aedat4"
+    assert main(["convert", str(path), str(tmp_path / "bag")]) == 0
+    converted = open_recording(tmp_path / "bag")
+    assert_same_observations(converted, open_recording(path))
+    assert [s.frame.end_ns - s.frame.start_ns for s in converted] == [1000 * exposure_us] * frames
+    assert sum(len(item) for item in converted.stream() if hasattr(item, "t_ns")) == events
+
+
+def test_a_sequence_that_opens_without_its_target_keeps_that_in_a_bag(felt_v2, tmp_path):
+    folder = shutil.copytree(felt_v2, tmp_path / "late")
+    (folder / "groundtruth.txt").write_text("0,0,0,0\nNaN,NaN,NaN,NaN\n10.1,20.2,30.3,40.4\n")
+    assert main(["convert", str(folder), str(tmp_path / "bag")]) == 0
+    converted = open_recording(tmp_path / "bag")
+    assert converted.first_label == (2, Box(10.1, 20.2, 30.3, 40.4))
+    assert_same_observations(converted, open_recording(folder))
+
+
+def test_a_converted_bag_has_what_humbles_and_jazzys_players_read(bag):
+    metadata = YAML(typ="safe").load(bag / "metadata.yaml")["rosbag2_bagfile_information"]
+    assert (metadata["version"], metadata["storage_identifier"]) == (8, "sqlite3")
+    topics = {t["topic_metadata"]["name"]: t for t in metadata["topics_with_message_count"]}
+    # Humble reads the profiles as text; version 9 made them a list.
+    assert all(t["topic_metadata"]["offered_qos_profiles"] == "" for t in topics.values())
+    counts = [topics[name]["message_count"] for name in ("/image", "/exposure", "/tracker/target")]
+    assert counts == [FRAMES, FRAMES, 1]
+    with sqlite3.connect(bag / metadata["relative_file_paths"][0]) as database:
+        query = "SELECT name, type, serialization_format, offered_qos_profiles FROM topics"
+        assert {row[0] for row in database.execute(query)} == topics.keys()
+    with Reader(bag) as reader:
+        firsts = {c.topic: next(reader.messages([c]))[1] for c in reader.connections}
+        assert reader.start_time + 1500 * MS < firsts["/tracker/target"] < firsts["/image"]
+
+
+def write_drivers_bag(path, form, events, image_topics=("/cam/image_raw",)):
+    """One frame, recorded before its events."""
+    message_type, data = event_message(form, events)
+    image = new(IMAGE, header(events.first_ns + 5 * MS), 2, 2, "mono8", 0, 2, np.ones(4, np.uint8))
+    with Writer(path, version=9, storage_plugin=StoragePlugin.MCAP) as writer:
+        for topic in image_topics:
+            writer.write(
+                writer.add_connection(topic, IMAGE, typestore=typestore()), 1, serialised(image)
+            )
+        writer.write(
+            writer.add_connection("/cam/events", message_type, typestore=typestore()), 2, data
+        )
+    return path
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_drivers_bag_is_windowed_by_that_drivers_stamp(tmp_path, form):
+    events = random_events(np.random.default_rng(0), 200)
+    (seen,) = open_recording(write_drivers_bag(tmp_path / "bag", form, events), exposure_us=4000)
+    start_ns = events.first_ns + (5 if form == "dv_ros2_msgs" else 3) * MS
+    assert rows_of(seen.events) == rows_of(events.between(start_ns, start_ns + 4 * MS))
+
+
+def test_two_cameras_in_a_bag_are_named(tmp_path):
+    events = random_events(np.random.default_rng(0), 9)
+    path = write_drivers_bag(tmp_path / "bag", "mono", events, ["/a/image", "/b/image"])
+    with pytest.raises(InputError, match="/a/image, /b/image with --image-topic"):
+        open_recording(path)
+    assert len(list(open_recording(path, image_topic="/b/image"))) == 1
+
+
+def test_a_bag_without_frames_says_so(shared):
+    with pytest.raises(InputError, match=r"no frames.*/event_camera/events"):
+        open_recording(shared / "data/bags/test_events_2")
+
+
+def test_what_is_not_a_whole_recording_is_explained(felt_v1, felt_v2, bag, tmp_path):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "text.aedat4").write_text("hello")
+    (tmp_path / "cut.aedat4").write_bytes((felt_v1 / "walk.aedat4").read_bytes()[:50_000])
+    (shutil.copytree(felt_v2, tmp_path / "gap") / "walk_dvs/frame0007.png").unlink()
+    database = next(shutil.copytree(bag, tmp_path / "bag").glob("*.db3"))
+    database.write_bytes(database.read_bytes()[:100_000])
+    causes = {
+        "nothing": "does not exist",
+        "empty": "no metadata.yaml",
+        "text.aedat4": "not an AEDAT 4",
+        "cut.aedat4": "cut off",
+        "gap": "walk_dvs lacks number 7",
+        "bag": "cut off",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(InputError, match=cause):
+            list(open_recording(tmp_path / name))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,2,3,4\n0,0,0,0\n",
+        "\ufeff1\t2\t3\t4\r\n\r\nnan\tnan\tnan\tnan\r\n",
+        " 1; 2; 3; 4.0;\n;;;\n0 0 0 0",
+    ],
+)
+def test_box_files_read_the_same_however_they_were_saved(tmp_path, text):
+    (tmp_path / "boxes.txt").write_bytes(text.encode())
+    assert list(read_boxes(tmp_path / "boxes.txt")) == [Box(1, 2, 3, 4), None]
+
+
+def test_a_bad_row_is_named(tmp_path):
+    (tmp_path / "boxes.txt").write_text("0,0,0,0\n1,2,3\n")
+    with pytest.raises(InputError, match=r"line 2.*four numbers"):
+        list(read_boxes(tmp_path / "boxes.txt"))

@@ -1,0 +1,120 @@
+import itertools
+
+import numpy as np
+import pytest
+from support import grey_frame, random_events, rows_of
+
+from fetrack_ros.sensor.data import Events, Frame
+from fetrack_ros.sensor.event_image import draw_event_image, events_of_image
+from fetrack_ros.sensor.intake import LONGEST_WAIT_S, QUIET_S, Intake
+from fetrack_ros.sensor.window import EventHistory, Observation, in_exposure_order, observations
+
+MS = 1_000_000
+WHITE, RED, BLUE = [255, 255, 255], [220, 30, 30], [30, 30, 200]
+
+
+def test_the_event_image_has_felts_look():
+    events = Events.of(
+        t_ns=[10, 11, 12, 13, 9, 20, 15],
+        x=[0, 1, 2, 2, 3, 4, 5],
+        y=[0] * 7,
+        on=[1, 0, 0, 1, 1, 1, 1],
+    )
+    image = draw_event_image([events], (5, 1), start_ns=10, end_ns=20)
+    assert image[0].tolist() == [RED, BLUE, BLUE, WHITE, WHITE]
+
+
+def test_a_pictures_events_draw_it_again():
+    image = draw_event_image(
+        [random_events(np.random.default_rng(0), 50_000, 0)], (346, 260), 0, 10 * MS
+    )
+    assert np.array_equal(draw_event_image([events_of_image(image, 5)], (346, 260), 5, 6), image)
+
+
+def test_a_short_exposure_is_extended_backwards_only_on_request():
+    events = Events.of([84 * MS, 86 * MS, 99 * MS, 100 * MS], [0, 1, 2, 3], [0] * 4, [1] * 4)
+    seen = Observation(grey_frame(99 * MS, 100 * MS), (events,))
+    assert seen.event_image()[0, :4].tolist() == [WHITE, WHITE, RED, WHITE]
+    assert seen.event_image(15 * MS)[0, :4].tolist() == [WHITE, RED, RED, WHITE]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_windows_do_not_depend_on_how_the_stream_is_cut_or_interleaved(seed):
+    rng = np.random.default_rng(seed)
+    events = random_events(rng, rng.integers(5, 3000), start_ns=MS, span_us=500_000)
+    cuts = [0, *np.sort(rng.integers(len(events), size=30)), len(events)]
+    batches = [events[a:b][rng.permutation(b - a)] for a, b in itertools.pairwise(cuts) if b > a]
+    batches = [b for b in batches if len(b)]
+    frames = [
+        grey_frame(t, t + int(rng.integers(1, 25)) * MS) for t in range(MS, 550 * MS, 25 * MS)
+    ]
+    kinds = rng.permutation([0] * len(batches) + [1] * len(frames))
+    sources = iter(batches), iter(frames)
+    seen = list(observations(in_exposure_order(next(sources[kind]) for kind in kinds)))
+    assert [each.frame for each in seen] == frames
+    for each in seen:
+        expected = events.between(each.frame.start_ns, each.frame.end_ns)
+        assert sorted(rows_of(each.events)) == sorted(rows_of(expected))
+
+
+def test_a_frame_in_a_still_stretch_is_not_held_until_the_next_event():
+    late = Events.of([9000 * MS], [0], [0], [1])
+    order = list(in_exposure_order([grey_frame(MS, 2 * MS), late]))
+    assert [type(item) for item in order] == [Events, Frame, Events]
+    assert (len(order[0]), order[0].last_ns) == (0, 2 * MS)
+
+
+def test_the_history_is_bounded_without_frames():
+    history, count = EventHistory(), 1_000_000
+    batch = Events.of(np.ones(count), *np.zeros((3, count)))
+    for _ in range(40):
+        history.add(batch)
+    assert sum(map(len, history.observe(grey_frame(0, 2)).batches)) == 12 * count
+
+
+def test_a_looping_bag_does_not_see_the_last_rounds_events():
+    history = EventHistory()
+    for t_ms, x in ((10, 1), (900, 2), (10, 3)):
+        history.add(Events.of([t_ms * MS], [x], [0], [1]))
+    assert history.observe(grey_frame(5 * MS, 15 * MS)).events.x.tolist() == [3]
+
+
+def intake_with_frame(**settings):
+    intake = Intake(exposure_us=4000)
+    vars(intake).update(settings)
+    intake.add_image(grey_frame(0, 1).image, 100 * MS, None, now_s=1.0)
+    return intake
+
+
+def spans_ms(intake, now_s):
+    frames = [arrival.observation.frame for arrival in intake.take_ready(now_s)]
+    return [(frame.start_ns / MS, frame.end_ns / MS) for frame in frames]
+
+
+@pytest.mark.parametrize(("driver", "span"), [("libcaer", (98, 102)), ("dv", (100, 104))])
+def test_a_live_frame_is_ready_once_events_pass_its_exposure(driver, span):
+    intake = intake_with_frame(driver=driver)
+    intake.add_events(Events.of([101 * MS], [0], [0], [1]), 1.0)
+    assert spans_ms(intake, 1.0) == []
+    intake.add_events(Events.of([span[1] * MS], [0], [0], [1]), 1.0)
+    assert spans_ms(intake, 1.0) == [span]
+
+
+def test_a_still_scene_holds_a_frame_only_briefly():
+    intake = intake_with_frame()
+    assert spans_ms(intake, 1.0 + QUIET_S * 0.9) == []
+    assert spans_ms(intake, 1.0 + QUIET_S * 1.1) == [(98, 102)]
+
+
+def test_events_on_another_clock_cannot_stall_the_frames():
+    intake = intake_with_frame()
+    intake.add_events(Events.of([MS], [0], [0], [1]), 1.0 + LONGEST_WAIT_S)
+    assert len(spans_ms(intake, 1.0 + LONGEST_WAIT_S)) == 1
+
+
+def test_a_frame_waits_for_its_exposure():
+    intake = intake_with_frame(expects_exposures=True)
+    intake.add_events(Events.none(200 * MS), 1.0)
+    assert spans_ms(intake, 1.1) == []
+    intake.add_exposure(100 * MS, 120 * MS)
+    assert spans_ms(intake, 1.1) == [(100, 120)]
