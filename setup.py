@@ -21,16 +21,20 @@ setup(
     # No tight bounds: each ROS distribution brings its own NumPy, and the rest must follow it.
     install_requires=[
         "dv-processing>=2.0",
-        "numba>=0.57",
+        "numba>=0.57,!=0.58.0",  # that one accepts NumPy 1.21 and then refuses it
         "numpy>=1.21",
+        "onnx>=1.14",
+        "onnxruntime>=1.12",
         "opencv-python-headless>=4.5",
         "rosbags>=0.11",
         "safetensors>=0.4",
-        "torch>=2.4",
+        "torch>=2.5",
         "tqdm",
     ],
     extras_require={
         "train": ["huggingface_hub", "torch>=2.9"],
+        "cuda": ["triton>=3.6"],
+        "mamba": ["mamba-ssm"],
         "test": ["pytest"],
     },
     entry_points={

@@ -75,14 +75,15 @@ def installed(name: str) -> list[str]:
 
 def install_packages(environment: Path, keep_installed: bool) -> None:
     numpy, torch = (installed(name) if keep_installed else [] for name in ("numpy", "torch"))
-    # An older torch must not be replaced for the sake of training.
-    extras = "test" if torch else "test,train"
     packages = [*(numpy or WHEELS_NUMPY), *(torch or [TESTED_TORCH]), "huggingface_hub", *TOOLS]
     if not ON_ROS:
         packages += ROS_WHEELS + ([] if shutil.which("cmake") else ["cmake<4"])
     pip = [str(environment / "bin" / "python"), "-m", "pip", "install", "-qq"]
     subprocess.run([*pip, "--upgrade", "pip"], check=True)
-    subprocess.run([*pip, *packages, "--editable", f"{ROOT}[{extras}]"], check=True)
+    subprocess.run([*pip, *packages, "--editable", f"{ROOT}[test]"], check=True)
+    # A CUDA torch brings the Triton that it needs. Beside any other, Triton serves the tests.
+    if platform.machine() == "x86_64":
+        subprocess.run([*pip, "triton"], check=True)
 
 
 def register_with_ament(environment: Path) -> None:

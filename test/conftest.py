@@ -1,3 +1,4 @@
+import os
 import zlib
 from pathlib import Path
 
@@ -8,6 +9,10 @@ from support import FRAMES, write_felt_v1, write_felt_v2
 
 from fetrack_ros.cli.main import main
 from fetrack_ros.sources.simulator.demo_scene import DemoScene
+
+# Without a GPU, Triton's kernels run in its interpreter. It reads this at import.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
 
 DATA = Path(__file__).parent / "data"
 

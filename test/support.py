@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 import cv2
-import dv_processing as dv
 import numpy as np
 
 from fetrack_ros.box import Box
@@ -14,8 +13,8 @@ FRAMES = 60
 
 
 def relative_error(found, expected):
-    found, expected = found.detach().cpu().float().flatten(), expected.detach().cpu().flatten()
-    return float((found - expected).norm() / expected.norm())
+    found, expected = (tensor.detach().cpu().double().flatten() for tensor in (found, expected))
+    return float((found - expected).norm() / expected.norm().clamp(min=1e-30))
 
 
 def rows_of(events):
@@ -45,6 +44,8 @@ def write_labels(scene, folder):
 
 
 def write_felt_v1(scene, folder):
+    import dv_processing as dv  # the GPU checks run without it
+
     write_labels(scene, folder)
     config = dv.io.MonoCameraWriter.DAVISConfig("DAVIS346", (346, 260))
     writer = dv.io.MonoCameraWriter(str(folder / f"{folder.name}.aedat4"), config)

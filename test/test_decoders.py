@@ -3,9 +3,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from support import random_events, rows_of
-from wire_formats import FORMATS, event_message, packet
 
 from fetrack_ros.errors import InputError
+from fetrack_ros.evaluation.wire_formats import FORMATS, event_message, packet_message
 from fetrack_ros.sensor.data import Events
 from fetrack_ros.sensor.images import decode_image
 from fetrack_ros.sensor.wire import EVENT_DECODERS, EVENT_PACKET
@@ -84,18 +84,18 @@ def test_a_damaged_message_is_refused_or_yields_no_more_than_it_can_hold(form):
 
 def test_libcaer_cmp_vectors_advance_by_eight_rows():
     words = np.array([0x2005, 0x0001, 0x1002, 0x4810, 0x5081, 0x5002], "<u2")
-    events = decode_packet(packet("libcaer_cmp", words.tobytes(), 7))
+    events = decode_packet(packet_message("libcaer_cmp", words.tobytes(), 7))
     assert rows_of(events) == [(7 + 4098_000, 5, y, True) for y in (16, 23, 25)]
 
 
 def test_a_stray_libcaer_time_is_not_taken_for_a_wrap():
     words = np.array([5000 << 32, 10 << 32, 5001 << 32], "<u8")
-    assert decode_packet(packet("libcaer", words.tobytes(), 0)).last_ns == 5_001_000
+    assert decode_packet(packet_message("libcaer", words.tobytes(), 0)).last_ns == 5_001_000
 
 
 def test_an_unknown_encoding_is_named():
     with pytest.raises(InputError, match="'evt3'"):
-        decode_packet(packet("evt3", b"\0\0", 0))
+        decode_packet(packet_message("evt3", b"\0\0", 0))
 
 
 def image_message(pixels, encoding, padding=0):

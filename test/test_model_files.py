@@ -3,7 +3,7 @@ import torch
 from safetensors.torch import save_file
 
 from fetrack_ros import InputError, load_model
-from fetrack_ros.nn.model import SHIPPED_MODEL
+from fetrack_ros.nn.loading import SHIPPED_MODEL
 from fetrack_ros.nn.model_file import read_model_file, write_model_file
 
 

@@ -21,11 +21,11 @@ from std_srvs.srv import Trigger
 from support import FRAMES, parse_rows, truth_of
 from vision_msgs.msg import Detection2D
 from visualization_msgs.msg import MarkerArray
-from wire_formats import event_message
 
 from fetrack_ros import Box
 from fetrack_ros.cli.main import main
 from fetrack_ros.evaluation.scores import success_percent
+from fetrack_ros.evaluation.wire_formats import event_message
 from fetrack_ros.ros.parameters import Parameters
 from fetrack_ros.sensor.data import Events
 from fetrack_ros.sensor.images import decode_image, stamp_ns

@@ -6,12 +6,18 @@ import pytest
 from rosbags.rosbag2 import Reader, StoragePlugin, Writer
 from ruamel.yaml import YAML
 from support import FRAMES, random_events, rows_of
-from wire_formats import FORMATS, event_message, header, new, serialised
 
 from fetrack_ros import Box, InputError, open_recording
 from fetrack_ros.cli.main import main
+from fetrack_ros.evaluation.wire_formats import FORMATS, event_message
 from fetrack_ros.sources.box_file import read_boxes
-from fetrack_ros.sources.message_types import IMAGE, typestore
+from fetrack_ros.sources.message_types import (
+    IMAGE,
+    header_message,
+    new_message,
+    serialised,
+    typestore,
+)
 
 MS = 1_000_000
 
@@ -77,11 +83,17 @@ def test_a_converted_bag_has_what_humbles_and_jazzys_players_read(bag):
 def write_drivers_bag(path, form, events, image_topics=("/cam/image_raw",)):
     """One frame, recorded before its events."""
     message_type, data = event_message(form, events)
-    image = new(IMAGE, header(events.first_ns + 5 * MS), 2, 2, "mono8", 0, 2, np.ones(4, np.uint8))
+    image = new_message(
+        IMAGE, header_message(events.first_ns + 5 * MS), 2, 2, "mono8", 0, 2, np.ones(4, np.uint8)
+    )
     with Writer(path, version=9, storage_plugin=StoragePlugin.MCAP) as writer:
         for topic in image_topics:
             writer.write(
-                writer.add_connection(topic, IMAGE, typestore=typestore()), 1, serialised(image)
+                writer.add_connection(
+                    topic, IMAGE, header_message, new_message, serialised, typestore=typestore()
+                ),
+                1,
+                serialised(image),
             )
         writer.write(
             writer.add_connection("/cam/events", message_type, typestore=typestore()), 2, data

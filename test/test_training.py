@@ -5,7 +5,7 @@ import torch
 from torch.utils.data import default_collate
 
 from fetrack_ros import InputError, load_model
-from fetrack_ros.nn.model import SHIPPED_MODEL
+from fetrack_ros.nn.loading import SHIPPED_MODEL
 from fetrack_ros.nn.model_file import read_model_file
 from fetrack_ros.nn.network import Maps, normalise
 from fetrack_ros.nn.spec import SMALL

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from tqdm import tqdm
-
 from fetrack_ros.box import Box
 from fetrack_ros.nn.options import PRECISIONS, SCANS
 from fetrack_ros.output import staged
 
 if TYPE_CHECKING:
+    from tqdm import tqdm
+
     from fetrack_ros.sources.driver_messages import Message
     from fetrack_ros.sources.recording import Recording
 
@@ -84,8 +84,10 @@ def box_file(arguments: Namespace, otherwise: TextIO | None) -> Iterator[TextIO 
             yield file
 
 
-def frame_counter(recording: "Recording", quiet: bool = False) -> tqdm:
+def frame_counter(recording: "Recording", quiet: bool = False) -> "tqdm":
     """A progress bar, shown only on a terminal."""
+    from tqdm import tqdm
+
     return tqdm(total=recording.frame_count, unit=" frames", disable=quiet or None, leave=False)
 
 

@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> None:
     if (label := recording.first_label) is None:
         raise InputError(f"{arguments.recording} has no label to start on: give --box X,Y,W,H")
 
-    from fetrack_ros.nn.model import load_model
+    from fetrack_ros.nn.loading import load_model
     from fetrack_ros.sources.box_file import box_row
     from fetrack_ros.tracking.overlay import draw_overlay
     from fetrack_ros.tracking.tracker import Tracker
@@ -52,6 +52,7 @@ def run(arguments: Namespace) -> None:
             append = stack.enter_context(video)
         model = load_model(arguments.model, arguments.device, arguments.precision, arguments.scan)
         tracker = Tracker(model, window=arguments.window)
+        tracker.warm_up()
         _log.info("Running %s", model)
         counter = stack.enter_context(options.frame_counter(recording, quiet=rows.isatty()))
         began_s = time.perf_counter()

@@ -23,14 +23,16 @@ _TENSOR_MAKERS = {
 _STORED_BUT_UNUSED = re.compile(r"backbone\.cls_token|cross_mamba\.(norm1|norm2|dwconv)\..*")
 # From the release's names to ours, applied in order.
 _RENAMES = (
-    (r"^cross_mamba\.cross_mamba\.", "fusion."),
-    (r"\.mixer\.", "."),
+    (r"^cross_mamba\.cross_mamba\.", "fusion.mixer."),
+    (r"mixer\.in_proj", "in_proj"),
     (r"patch_embed\.proj", "patch_embed"),
-    (r"\.conv1d(_b)?\.", r".path\1.conv."),
-    (r"\.(x_proj|dt_proj)(_b)?\.", r".path\2.selection.\1."),
-    (r"\.A(_b)?_log$", r".path\1.selection.A_log"),
-    (r"\.D(_b)?$", r".path\1.selection.D"),
+    (r"conv1d(_b)?\.", "conv_"),
+    (r"dt_proj(_b)?\.bias", "selection.dt_bias"),
+    (r"(x_proj|dt_proj)(_b)?\.weight", r"selection.\1"),
+    (r"\.A(_b)?_log$", ".selection.A_log"),
+    (r"\.D(_b)?$", ".selection.D"),
 )
+_SECOND_PATH = re.compile(r"_b(\.|_log|$)")
 
 
 class _Inert:
@@ -58,13 +60,27 @@ def read_authors_checkpoint(path: Path) -> PaperNetwork:
         )
     with torch.device("meta"):  # drawing 33 million random weights first would be wasted
         network = PaperNetwork()
-    used = {
-        _our_name(str(name)): tensor
-        for name, tensor in weights.items()
-        if isinstance(tensor, Tensor) and not _STORED_BUT_UNUSED.fullmatch(str(name))
-    }
-    fill(network, used, path)
+    fill(network, _in_our_layout(weights), path)
     return network
+
+
+def _in_our_layout(weights: dict) -> dict[str, Tensor]:
+    """Our names, with each mixer's two paths in one tensor that has its inputs first."""
+    ours, paths = {}, {}
+    for name, tensor in weights.items():
+        if isinstance(tensor, Tensor) and not _STORED_BUT_UNUSED.fullmatch(str(name)):
+            our_name = _our_name(str(name))
+            if re.search(r"\.mixer\.(conv_|selection)", our_name):
+                paths[our_name, bool(_SECOND_PATH.search(name))] = tensor
+            elif our_name.endswith("patch_embed.weight") and tensor.ndim == 4:
+                ours[our_name] = tensor.permute(0, 2, 3, 1).flatten(1)
+            else:
+                ours[our_name] = tensor
+    for (name, is_second), second in paths.items():
+        if is_second and (first := paths.get((name, False))) is not None:
+            pair = torch.stack([first, second]) if first.shape == second.shape else torch.empty(0)
+            ours[name] = pair.flatten(2).transpose(1, 2) if pair.ndim > 2 else pair
+    return ours
 
 
 def _unpickle(path: Path) -> Any:

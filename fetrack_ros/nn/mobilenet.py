@@ -21,9 +21,13 @@ class _InvertedResidual(nn.Module):
     def __init__(self, inputs: int, shape: tuple[int, ...], hardswish: bool) -> None:
         super().__init__()
         kernel, stride, wide, squeezed, outputs = shape
-        self.activation = nn.Hardswish(inplace=True) if hardswish else nn.ReLU(inplace=True)
-        self.expand = nn.Conv2d(inputs, wide, 1) if wide != inputs else None
-        self.depthwise = nn.Conv2d(wide, wide, kernel, stride, kernel // 2, groups=wide)
+        activation = nn.Hardswish(inplace=True) if hardswish else nn.ReLU(inplace=True)
+        self.expand = (
+            nn.Sequential(nn.Conv2d(inputs, wide, 1), activation) if wide != inputs else None
+        )
+        self.depthwise = nn.Sequential(
+            nn.Conv2d(wide, wide, kernel, stride, kernel // 2, groups=wide), activation
+        )
         self.gate = (
             nn.Sequential(
                 nn.Linear(wide, squeezed), nn.ReLU(), nn.Linear(squeezed, wide), nn.Hardsigmoid()
@@ -35,8 +39,7 @@ class _InvertedResidual(nn.Module):
         self.residual = stride == 1 and inputs == outputs
 
     def forward(self, x: Tensor) -> Tensor:
-        y = x if self.expand is None else self.activation(self.expand(x))
-        y = self.activation(self.depthwise(y))
+        y = self.depthwise(x if self.expand is None else self.expand(x))
         if self.gate is not None:
             y = y * self.gate(y.permute(0, 2, 3, 1).mean((1, 2)))[:, :, None, None]
         y = self.project(y)
@@ -50,7 +53,7 @@ class MobileNetStem(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.first = nn.Conv2d(3, 16, 3, 2, 1)
+        self.first = nn.Sequential(nn.Conv2d(3, 16, 3, 2, 1), nn.Hardswish(inplace=True))
         self.stages = nn.ModuleList()
         inputs = 16
         for number, shapes in enumerate(_STAGES):
@@ -61,7 +64,7 @@ class MobileNetStem(nn.Module):
             self.stages.append(stage)
 
     def forward(self, image: Tensor) -> Tensor:
-        maps = [F.hardswish(self.first(image))]
+        maps = [self.first(image)]
         for stage in self.stages:
             maps.append(stage(maps[-1]))
         return torch.cat([F.pixel_unshuffle(maps[-3], 2), *maps[-2:]], 1)
@@ -75,13 +78,13 @@ class MobileNetStem(nn.Module):
             state[f"{ours}.weight"] = timm[f"{conv}.weight"] * scale[:, None, None, None]
             state[f"{ours}.bias"] = timm[f"{norm}.bias"] - timm[f"{norm}.running_mean"] * scale
 
-        fold("first", "conv_stem", "bn1")
+        fold("first.0", "conv_stem", "bn1")
         for name, block in self.stages.named_modules():
             if not isinstance(block, _InvertedResidual):
                 continue
-            convs = {"expand": "conv_pw", "depthwise": "conv_dw", "project": "conv_pwl"}
+            convs = {"expand.0": "conv_pw", "depthwise.0": "conv_dw", "project": "conv_pwl"}
             if block.expand is None:
-                convs = {"depthwise": "conv_dw", "project": "conv_pw"}
+                convs = {"depthwise.0": "conv_dw", "project": "conv_pw"}
             for number, (ours, conv) in enumerate(convs.items(), 1):
                 fold(f"stages.{name}.{ours}", f"blocks.{name}.{conv}", f"blocks.{name}.bn{number}")
             if block.gate is not None:

@@ -1,34 +1,52 @@
 """A trained network, ready to run."""
 
-import os
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from fetrack_ros.errors import InputError
-from fetrack_ros.nn.authors_checkpoint import read_authors_checkpoint
-from fetrack_ros.nn.devices import choose_device
-from fetrack_ros.nn.model_file import read_model_file
+from fetrack_ros.nn.cuda_graph import CudaGraph
+from fetrack_ros.nn.freezing import freeze
+from fetrack_ros.nn.kernels.plain import Kernels
 from fetrack_ros.nn.network import Maps, Memory, Network
-from fetrack_ros.nn.scan.plain import plain_scan
-from fetrack_ros.nn.selection import Selection
-from fetrack_ros.nn.spec import PAPER, ModelSpec
-
-SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "fetrack_small.safetensors"
+from fetrack_ros.nn.selection import use_kernels
+from fetrack_ros.nn.spec import ModelSpec
 
 
 class Model:
-    def __init__(self, spec: ModelSpec, network: Network, device: torch.device, scan: str) -> None:
-        self.spec, self.device, self.scan = spec, device, scan
-        self.network = network.eval().requires_grad_(False).to(device)
-        for module in network.modules():
-            if isinstance(module, Selection) and scan == "torch":
-                module.scan = plain_scan
+    def __init__(
+        self,
+        spec: ModelSpec,
+        network: Network,
+        device: torch.device,
+        kernels: Kernels,
+        dtype: torch.dtype = torch.float32,
+        frozen: bool = False,
+        graphed: bool = False,
+    ) -> None:
+        """Takes the network over. With the defaults and plain kernels, it runs as it is defined.
+
+        `dtype` is that of the matrix products. `frozen` folds and packs the layers. `graphed`
+        replays the work as CUDA graphs.
+        """
+        self.spec, self.device, self.graphed = spec, device, graphed
+        self._kernels, self._dtype = kernels, dtype
+        self._is_small = network.is_small
+        self._network = network.eval().requires_grad_(False).to(device)
+        self._graphs: dict[int, tuple[list[Tensor], CudaGraph]] = {}
+        use_kernels(network, kernels)
+        if frozen:
+            freeze(network, device, dtype)
 
     def __str__(self) -> str:
-        return f"{self.spec.network} on {self.device} ({self.scan} scan)"
+        precision = str(self._dtype).removeprefix("torch.")
+        how = f"{self._network.runtime}, {precision}, {self._kernels.name} scan"
+        how += ", CUDA graph" * self.graphed
+        return f"{self.spec.network} on {self.device} ({how})"
 
+    @torch.inference_mode()
     def __call__(
         self,
         frame_template: Tensor,
@@ -36,40 +54,50 @@ class Model:
         event_template: Tensor,
         event_search: Tensor,
     ) -> Maps:
-        size = torch.full((len(frame_template), 2), 1 / self.spec.template_factor)
-        return self.locate(
-            self.remember(frame_template, event_template, size), frame_search, event_search
-        )
+        """The maps for normalised crops, taking the target as a square amid its template."""
+        crops = frame_template, frame_search, event_template, event_search
+        if not self.graphed:
+            return self._run(*(crop.to(self.device) for crop in crops))
+        if (batch := len(frame_search)) not in self._graphs:
+            inputs = [crop.to(self.device, copy=True) for crop in crops]
+            self._graphs = {batch: (inputs, CudaGraph(partial(self._run, *inputs), self.device))}
+        inputs, graph = self._graphs[batch]
+        for kept, crop in zip(inputs, crops):
+            kept.copy_(crop)
+        return Maps(*(output.clone() for output in graph()))
 
-    @torch.inference_mode()
     def remember(self, frame: Tensor, event: Tensor, target_size: Tensor) -> Memory:
-        return self.network.remember(*(x.to(self.device) for x in (frame, event, target_size)))
+        with self._arithmetic():
+            return self._network.remember(frame, event, target_size)
 
-    @torch.inference_mode()
     def locate(self, memory: Memory, frame: Tensor, event: Tensor) -> Maps:
-        return self.network.locate(memory, frame.to(self.device), event.to(self.device))
+        with self._arithmetic():
+            return self._network.locate(memory, frame, event)
 
+    def set_best_thread_count(self) -> None:
+        """Set torch's thread count for the calling thread. A library must be asked to do that."""
+        # A second thread would gain little, and lose much whenever its core is taken.
+        if self._is_small or self.device.type == "cuda":
+            torch.set_num_threads(1)
 
-def load_model(
-    path: str | os.PathLike[str] | None = None,
-    device: str = "auto",
-    precision: str = "auto",
-    scan: str = "auto",
-) -> Model:
-    chosen = choose_device(device)
-    return Model(*_read(Path(path).expanduser() if path else SHIPPED_MODEL), chosen, scan)
+    def _run(self, *crops: Tensor) -> Maps:
+        frame_template, frame_search, event_template, event_search = crops
+        size = frame_search.new_full((len(frame_search), 2), 1 / self.spec.template_factor)
+        memory = self.remember(frame_template, event_template, size)
+        return self.locate(memory, frame_search, event_search)
 
-
-def _read(path: Path) -> tuple[ModelSpec, Network]:
-    if not path.is_file():
-        raise InputError(f"there is no model file at {path}")
-    with path.open("rb") as file:
-        start = file.read(9)
-    if start.startswith(b"PK\x03\x04"):
-        return PAPER, read_authors_checkpoint(path)
-    if start[8:] == b"{":
-        return read_model_file(path)
-    raise InputError(
-        f"{path} is neither a safetensors model nor a PyTorch checkpoint: "
-        + (f"it starts with {start!r}" if start else "it is empty")
-    )
+    @contextmanager
+    def _arithmetic(self) -> Iterator[None]:
+        half = self._dtype != torch.float32
+        with (
+            torch.inference_mode(),
+            torch.autocast(
+                self.device.type, self._dtype if half else None, half, cache_enabled=False
+            ),
+        ):
+            if half or self.device.type == "cpu":
+                yield
+            else:
+                # cuDNN would otherwise round float32 convolutions to 10 bits.
+                with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                    yield

@@ -71,5 +71,8 @@ def fill(network: Network, weights: Mapping[str, Tensor], path: Path) -> None:
     ]
     if found:
         raise InputError(f"{path} does not fit the network. Tensors: {'; '.join(found)}")
-    copies = {name: weights[name].to(expected[name].dtype, copy=True) for name in expected}
+    copies = {
+        name: weights[name].to(tensor.dtype).clone(memory_format=torch.contiguous_format)
+        for name, tensor in expected.items()
+    }
     network.load_state_dict(copies, assign=True)

@@ -1,5 +1,6 @@
 """What every tracking network takes and gives."""
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -31,6 +32,13 @@ class Maps(NamedTuple):
 class Network(nn.Module):
     """Takes normalised RGB crops, (batch, 3, side, side), of frames and event images."""
 
+    runtime = "PyTorch"
+
+    @property
+    def is_small(self) -> bool:
+        """Whether a step's time goes into overheads more than into arithmetic."""
+        return sum(weight.numel() for weight in self.parameters()) < 5_000_000
+
     def remember(self, frame: Tensor, event: Tensor, target_size: Tensor) -> Memory:
         """All that depends on the template alone. `target_size` is w and h as shares of it."""
         raise NotImplementedError
@@ -52,11 +60,16 @@ class Network(nn.Module):
 
 def normalise(crops: Tensor) -> Tensor:
     """8-bit (batch, side, side, 3) to a network's input."""
-    side = crops.shape[2]
-    # Whole rows of constants let the arithmetic vectorise; three channels would not.
-    mean, std = torch.tensor([MEAN_RGB, STD_RGB], device=crops.device).repeat(1, side)
-    rows = torch.addcmul(-mean / std, crops.flatten(2).float(), 1 / (255 * std))
-    return rows.unflatten(2, (side, 3)).permute(0, 3, 1, 2)
+    scale, shift = _row_constants(crops.shape[2], crops.device)
+    rows = torch.addcmul(shift, crops.flatten(2).float(), scale)
+    return rows.unflatten(2, (-1, 3)).permute(0, 3, 1, 2)
+
+
+@cache  # a CUDA graph cannot capture their upload
+def _row_constants(side: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Whole rows of constants let the arithmetic vectorise; three channels would not."""
+    mean, std = torch.tensor([MEAN_RGB, STD_RGB], device=device).repeat(1, side)
+    return 1 / (255 * std), -mean / std
 
 
 def bounded_sigmoid(logits: Tensor) -> Tensor:

@@ -3,75 +3,78 @@
 import itertools
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fetrack_ros.nn.network import Maps, Memory, Network, bounded_sigmoid
-from fetrack_ros.nn.selection import Selection
+from fetrack_ros.nn.selection import KernelModule, Selection, path_weights
 
 _PATCH_PX = 16
 _TEMPLATE_CELLS, _SEARCH_CELLS = 8, 16
-_CONV_TOKENS = 4
+_CONV_TAPS = 4
 
 
-class RMSNorm(nn.Module):
+class AddAndNorm(KernelModule):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.ones(width))
 
-    def forward(self, x: Tensor) -> Tensor:
-        return x * (x.square().mean(-1, keepdim=True) + 1e-5).rsqrt() * self.weight
+    def forward(self, residual: Tensor, update: Tensor) -> tuple[Tensor, Tensor]:
+        return self.kernels.add_and_norm(residual, update, self.weight)
 
 
-class MambaPath(nn.Module):
-    """A causal convolution and a scan, both in one direction."""
+class TwoPathMixer(KernelModule):
+    """A causal convolution, a scan and a gate on each of two paths, and the sum projected."""
 
-    def __init__(self, width: int, reverse: bool = False) -> None:
+    def __init__(self, width: int, bidirectional: bool) -> None:
         super().__init__()
         inner = 2 * width
-        self.conv = nn.Conv1d(inner, inner, _CONV_TOKENS, padding=_CONV_TOKENS - 1, groups=inner)
-        self.selection = Selection(inner, rank=-(-width // 16), states=16, reverse=reverse)
+        self.conv_weight = path_weights(_CONV_TAPS, inner, fan_in=_CONV_TAPS)
+        self.conv_bias = path_weights(inner, fan_in=_CONV_TAPS)
+        self.selection = Selection(inner, -(-width // 16), states=16, bidirectional=bidirectional)
+        self.out_proj = nn.Linear(inner, width, bias=False)
 
-    def forward(self, u: Tensor) -> Tensor:
-        tokens, conv = u.shape[1], self.conv
-        # Mirroring the kernel and keeping the other end equals reversing the sequence twice.
-        weight = conv.weight.flip(-1) if self.selection.reverse else conv.weight
-        wide = F.conv1d(u.transpose(1, 2), weight, conv.bias, 1, conv.padding, 1, conv.groups)
-        causal = wide[..., -tokens:] if self.selection.reverse else wide[..., :tokens]
-        return self.selection(F.silu(causal.transpose(1, 2)))
+    def forward(self, uz: Tensor, scale: float) -> Tensor:
+        bidirectional = self.selection.bidirectional
+        u = self.kernels.convolve(uz, self.conv_weight, self.conv_bias, bidirectional)
+        return self.out_proj(self.kernels.gate(self.selection(u), uz, scale))
 
 
 class VimBlock(nn.Module):
-    """Vision Mamba's bidirectional block."""
+    """Vision Mamba's bidirectional block. The next norm adds its update, in the same pass."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm = RMSNorm(width)
+        self.norm = AddAndNorm(width)
         self.in_proj = nn.Linear(width, 4 * width, bias=False)
-        self.path = MambaPath(width)
-        self.path_b = MambaPath(width, reverse=True)
-        self.out_proj = nn.Linear(2 * width, width, bias=False)
+        self.mixer = TwoPathMixer(width, bidirectional=True)
 
-    def forward(self, x: Tensor) -> Tensor:
-        u, z = self.in_proj(self.norm(x)).chunk(2, -1)
-        return x + self.out_proj((self.path(u) + self.path_b(u)) * F.silu(z) / 2)
+    def forward(self, residual: Tensor, update: Tensor) -> tuple[Tensor, Tensor]:
+        residual, normed = self.norm(residual, update)
+        return residual, self.mixer(self.in_proj(normed)[None], scale=0.5)
 
 
 class VimBackbone(nn.Module):
     def __init__(self, width: int, depth: int) -> None:
         super().__init__()
-        self.patch_embed = nn.Conv2d(3, width, _PATCH_PX, _PATCH_PX)
-        self.pos_embed_z = nn.Parameter(0.02 * torch.randn(1, _TEMPLATE_CELLS**2, width))
-        self.pos_embed_x = nn.Parameter(0.02 * torch.randn(1, _SEARCH_CELLS**2, width))
-        self.layers = nn.Sequential(*(VimBlock(width) for _ in range(depth)))
-        self.norm_f = RMSNorm(width)
+        self.patch_embed = nn.Linear(_PATCH_PX**2 * 3, width)
+        self.pos_embed_z, self.pos_embed_x = (
+            nn.Parameter(torch.empty(1, cells**2, width).uniform_(-0.03, 0.03))
+            for cells in (_TEMPLATE_CELLS, _SEARCH_CELLS)
+        )
+        self.layers = nn.ModuleList(VimBlock(width) for _ in range(depth))
+        self.norm_f = AddAndNorm(width)
 
-    def embed(self, crops: Tensor, positions: Tensor) -> Tensor:
-        return self.patch_embed(crops).flatten(2).transpose(1, 2) + positions
+    def embed(self, crops: Tensor) -> Tensor:
+        """A stride-16 convolution, as the matrix product that runs ten times faster."""
+        cut = crops.unflatten(3, (-1, _PATCH_PX)).unflatten(2, (-1, _PATCH_PX))
+        return self.patch_embed(cut.permute(0, 2, 4, 3, 5, 1).flatten(3).flatten(1, 2))
 
     def forward(self, template_tokens: Tensor, search: Tensor) -> Tensor:
-        tokens = torch.cat([template_tokens, self.embed(search, self.pos_embed_x)], 1)
-        return self.norm_f(self.layers(tokens))
+        update = torch.cat([template_tokens, self.embed(search)], 1)
+        residual = torch.cat([self.pos_embed_z, self.pos_embed_x], 1).expand_as(update)
+        for layer in self.layers:
+            residual, update = layer(residual, update)
+        return self.norm_f(residual, update)[1]
 
 
 class FusionMamba(nn.Module):
@@ -81,14 +84,12 @@ class FusionMamba(nn.Module):
         super().__init__()
         self.in_proj = nn.Linear(width, 4 * width, bias=False)
         self.in_proj_extra = nn.Linear(width, 4 * width, bias=False)
-        self.path = MambaPath(width)
-        self.path_b = MambaPath(width)
-        self.out_proj = nn.Linear(2 * width, width, bias=False)
+        self.mixer = TwoPathMixer(width, bidirectional=False)
 
     def forward(self, own: Tensor, other: Tensor) -> Tensor:
-        u, z = self.in_proj(own).chunk(2, -1)
-        u_b, z_b = self.in_proj_extra(other).chunk(2, -1)
-        return own + self.out_proj(self.path(u) * F.silu(z) + self.path_b(u_b) * F.silu(z_b))
+        return own + self.mixer(
+            torch.stack([self.in_proj(own), self.in_proj_extra(other)]), scale=1.0
+        )
 
 
 def _tower(inputs: int, width: int, outputs: int) -> nn.Sequential:
@@ -125,7 +126,7 @@ class PaperNetwork(Network):
         self.head = CentreHead(2 * width, head_width)
 
     def remember(self, frame: Tensor, event: Tensor, target_size: Tensor) -> Memory:
-        return (self.backbone.embed(torch.cat([frame, event]), self.backbone.pos_embed_z),)
+        return (self.backbone.embed(torch.cat([frame, event])),)
 
     def locate(self, memory: Memory, frame: Tensor, event: Tensor) -> Maps:
         tokens = self.backbone(memory[0], torch.cat([frame, event]))

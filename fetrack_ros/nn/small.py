@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from fetrack_ros.nn.associative import AssociativeMemory, template_labels
 from fetrack_ros.nn.mobilenet import MobileNetStem
 from fetrack_ros.nn.network import MEAN_RGB, STD_RGB, Maps, Memory, Network, bounded_sigmoid
-from fetrack_ros.nn.selection import Selection
+from fetrack_ros.nn.selection import KernelModule, Selection
 
 # A darker crop is scaled up to this mean, as the frozen stem has seen only well-lit photos.
 _LEAST_BRIGHTNESS = 0.27
@@ -27,7 +27,7 @@ def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Sequ
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
-class _GridMamba(nn.Module):
+class _GridMamba(KernelModule):
     """A bidirectional Mamba block on (batch, rows, columns, width), along rows or columns."""
 
     def __init__(self, width: int, inner: int, states: int, by_columns: bool = False) -> None:
@@ -36,16 +36,16 @@ class _GridMamba(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.in_proj = nn.Linear(width, inner)
         self.gate_proj = nn.Linear(width, inner)
-        self.conv = nn.Conv2d(inner, inner, 3, padding=1, groups=inner)
-        self.onward = Selection(inner, 8, states)
-        self.back = Selection(inner, 8, states, reverse=True)
+        self.conv = nn.Sequential(nn.Conv2d(inner, inner, 3, padding=1, groups=inner), nn.SiLU())
+        self.selection = Selection(inner, 8, states, bidirectional=True)
         self.out_proj = nn.Linear(inner, width)
 
     def forward(self, tokens: Tensor) -> Tensor:
         x = self.norm(tokens.transpose(1, 2) if self.by_columns else tokens)
-        u = F.silu(_channels_last(self.conv(_channels_first(self.in_proj(x))))).flatten(1, 2)
-        gate = F.silu(self.gate_proj(x))
-        y = self.out_proj((self.onward(u) + self.back(u)).reshape(gate.shape) * gate)
+        u = _channels_last(self.conv(_channels_first(self.in_proj(x))))
+        shape = 1, len(u), -1, u.shape[3]
+        y = self.kernels.gate(self.selection(u.reshape(shape)), self.gate_proj(x).view(shape), 1.0)
+        y = self.out_proj(y).view(x.shape)
         return tokens + (y.transpose(1, 2) if self.by_columns else y)
 
 

@@ -3,13 +3,12 @@
 import threading
 import time
 from collections import Counter, deque
-from statistics import median
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
 _RECENT_S = 5.0
-_TIMINGS_KEPT = 200
+_TIMINGS_KEPT = 1200
 
 
 class Health:
@@ -42,7 +41,11 @@ class Health:
         with self._lock:
             values = {"state": state, "model": model, **self._counts}
             for stage, seconds in self._timings_s.items():
-                values[f"{stage}_median_ms"] = f"{1000 * median(seconds):.2f}"
+                ordered = sorted(seconds)
+                for label, share in (("median", 0.5), ("p99", 0.99)):
+                    values[f"{stage}_{label}_ms"] = (
+                        f"{1000 * ordered[int(share * len(ordered))]:.2f}"
+                    )
         status = DiagnosticStatus(level=DiagnosticStatus.OK, name=name, message=state)
         if self._last_fault and time.monotonic() - self._last_fault[1] < _RECENT_S:
             status.level, status.message = DiagnosticStatus.WARN, self._last_fault[0]

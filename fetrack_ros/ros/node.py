@@ -9,7 +9,7 @@ from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection2D
 
 from fetrack_ros.box import Box
-from fetrack_ros.nn.model import load_model
+from fetrack_ros.nn.loading import load_model
 from fetrack_ros.ros.health import Health
 from fetrack_ros.ros.inputs import Inputs
 from fetrack_ros.ros.optics import rays

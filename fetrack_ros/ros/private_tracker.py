@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 @contextmanager
 def private_tracker(
-    parameters: Mapping[str, str], stop: threading.Event
+    parameters: Mapping[str, str], stop: threading.Event, wait: bool = True
 ) -> Iterator[tuple["Replay", subprocess.Popen]]:
-    """Gives the replay, once the tracker is ready, and the tracker's process."""
+    """Gives the replay and the tracker's process; with `wait`, once the tracker is ready."""
     os.environ.update(private_graph())
     namespace = f"/fetrack_{os.getpid()}"  # in case another graph has drawn the same domain
     command = [sys.executable, "-m", "fetrack_ros.ros.tracker_node", "--ros-args"]
@@ -38,7 +38,8 @@ def private_tracker(
             from fetrack_ros.ros.replay import Replay
 
             replay = Replay(stop, namespace)
-            replay.wait_for_tracker(check)
+            if wait:
+                replay.wait_for_tracker(check)
             yield replay, process
             replay.destroy_node()
         finally:

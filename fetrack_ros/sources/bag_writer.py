@@ -8,7 +8,7 @@ from rosbags.rosbag2 import Writer
 
 from fetrack_ros.output import staged
 from fetrack_ros.sources.driver_messages import Message
-from fetrack_ros.sources.message_types import TOPIC_TYPES, typestore
+from fetrack_ros.sources.message_types import TOPIC_TYPES, new_message, serialised, typestore
 
 # The newest metadata that Humble reads, on SQLite, the one storage that every distribution has.
 _METADATA_VERSION: Final = 8
@@ -29,7 +29,7 @@ def write_bag(messages: Iterable[Message], path: Path) -> None:
             if shift_ns is None:
                 # A bag's times cannot be negative, and some recordings start near 0.
                 shift_ns = max(_LEAD_IN_NS + 1 - message.due_ns, 0)
-                note = store.serialize_cdr(store.types[_NOTE_TYPE](), _NOTE_TYPE)
+                note = serialised(new_message(_NOTE_TYPE))
                 connection = writer.add_connection(_NOTE_TOPIC, _NOTE_TYPE, typestore=store)
                 writer.write(connection, message.due_ns + shift_ns - _LEAD_IN_NS, note)
             if message.topic not in connections:

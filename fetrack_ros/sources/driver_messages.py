@@ -9,10 +9,16 @@ from fetrack_ros.box import Box
 from fetrack_ros.sensor.data import DAVIS346_SIZE, Events, Frame
 from fetrack_ros.sensor.packets import encode_libcaer
 from fetrack_ros.sensor.wire import EVENT_PACKET
-from fetrack_ros.sources.message_types import EXPOSURE, IMAGE, TARGET, TOPIC_TYPES, typestore
+from fetrack_ros.sources.message_types import (
+    EXPOSURE,
+    IMAGE,
+    TARGET,
+    header_message,
+    new_message,
+    serialised,
+    time_message,
+)
 from fetrack_ros.sources.recording import Recording
-
-_FRAME_ID = "camera"
 
 
 class Message(NamedTuple):
@@ -32,51 +38,39 @@ def driver_messages(recording: Recording) -> Iterator[Message]:
     for item in recording.stream():
         if isinstance(item, Events):
             due_ns = max(due_ns, item.last_ns)
-            yield events_message(item, size, packets, due_ns)
+            yield _events_message(item, size, packets, due_ns)
             packets += 1
             continue
-        due_ns, header = max(due_ns, item.end_ns), _header(item.start_ns)
+        due_ns, header = max(due_ns, item.end_ns), header_message(item.start_ns)
         contents = {
-            "exposure": _new(EXPOSURE, header, _time(item.end_ns), "exposure end"),
+            "exposure": new_message(EXPOSURE, header, time_message(item.end_ns), "exposure end"),
             "image": _image(item, header),
         }
         if label and label.frame_index == frames:
             contents = {"tracker/target": _target(label.box, header), **contents}
         for topic, content in contents.items():
-            yield Message(topic, due_ns, item.start_ns, _serialise(content, topic))
+            yield Message(topic, due_ns, item.start_ns, serialised(content))
         frames += 1
 
 
-def events_message(events: Events, size: tuple[int, int], number: int, due_ns: int) -> Message:
-    header, (width, height), payload = _header(events.last_ns), size, encode_libcaer(events)
-    packet = _new(
+def _events_message(events: Events, size: tuple[int, int], number: int, due_ns: int) -> Message:
+    header, (width, height), payload = header_message(events.last_ns), size, encode_libcaer(events)
+    packet = new_message(
         EVENT_PACKET, header, height, width, number, events.first_ns, "libcaer", False, payload
     )
-    return Message("events", due_ns, events.last_ns, _serialise(packet, "events"))
+    return Message("events", due_ns, events.last_ns, serialised(packet))
 
 
 def _image(frame: Frame, header: Any) -> Any:
     (width, height), pixels = frame.size, np.ravel(frame.image)
     encoding = "mono8" if frame.image.ndim == 2 else "rgb8"
-    return _new(IMAGE, header, height, width, encoding, 0, len(pixels) // height, pixels)
+    return new_message(IMAGE, header, height, width, encoding, 0, len(pixels) // height, pixels)
 
 
 def _target(box: Box, header: Any) -> Any:
-    centre = _new("vision_msgs/msg/Pose2D", _new("vision_msgs/msg/Point2D", *box.centre), 0.0)
-    return _new(TARGET, header, [], _new("vision_msgs/msg/BoundingBox2D", centre, box.w, box.h), "")
-
-
-def _header(stamp_ns: int) -> Any:
-    return _new("std_msgs/msg/Header", _time(stamp_ns), _FRAME_ID)
-
-
-def _time(t_ns: int) -> Any:
-    return _new("builtin_interfaces/msg/Time", *divmod(t_ns, 10**9))
-
-
-def _new(message_type: str, *fields: Any) -> Any:
-    return typestore().types[message_type](*fields)
-
-
-def _serialise(content: Any, topic: str) -> bytes:
-    return bytes(typestore().serialize_cdr(content, TOPIC_TYPES[topic]))
+    centre = new_message(
+        "vision_msgs/msg/Pose2D", new_message("vision_msgs/msg/Point2D", *box.centre), 0.0
+    )
+    return new_message(
+        TARGET, header, [], new_message("vision_msgs/msg/BoundingBox2D", centre, box.w, box.h), ""
+    )

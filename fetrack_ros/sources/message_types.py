@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
@@ -27,3 +28,19 @@ def typestore() -> Typestore:
     for path in (Path(__file__).parents[1] / "interfaces").glob("*/msg/*.msg"):
         store.register(get_types_from_msg(path.read_text(), f"{path.parts[-3]}/msg/{path.stem}"))
     return store
+
+
+def new_message(message_type: str, *fields: Any) -> Any:
+    return typestore().types[message_type](*fields)
+
+
+def time_message(t_ns: int) -> Any:
+    return new_message("builtin_interfaces/msg/Time", *divmod(t_ns, 10**9))
+
+
+def header_message(stamp_ns: int, frame_id: str = "camera") -> Any:
+    return new_message("std_msgs/msg/Header", time_message(stamp_ns), frame_id)
+
+
+def serialised(message: Any) -> bytes:
+    return bytes(typestore().serialize_cdr(message, message.__msgtype__))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from fetrack_ros.nn.model import Model
-from fetrack_ros.nn.network import Memory, normalise
+from fetrack_ros.nn.network import Maps, Memory, normalise
 from fetrack_ros.sensor.data import Picture
 from fetrack_ros.tracking.crop import Crop
 
@@ -25,32 +25,30 @@ class Peak(NamedTuple):
 
 
 class Step:
+    """Cuts the crops on the CPU."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
         self._memory: Memory = ()
-        hann = torch.hann_window(model.spec.search_px // _CELL_PX + 2, periodic=False)[1:-1]
-        self._window = (torch.outer(hann, hann).flatten() ** model.spec.hann_power).to(model.device)
+        cells = model.spec.search_px // _CELL_PX
+        hann = torch.hann_window(cells + 2, periodic=False, device=model.device)[1:-1]
+        self._window = torch.outer(hann, hann).flatten() ** model.spec.hann_power
 
     def remember(
         self, frame: Picture, events: Picture, crop: Crop, size: tuple[float, ...]
     ) -> None:
-        frames, images = _cut(frame, events, crop, self._model.spec.template_px)
-        self._memory = self._model.remember(
-            frames, images, torch.tensor([size], dtype=torch.float32)
-        )
+        frames, images = self._cut(frame, events, crop, self._model.spec.template_px)
+        self._memory = self._model.remember(frames, images, frames.new_tensor([size]))
 
     def find(self, frame: Picture, events: Picture, crop: Crop) -> Peak:
-        return Peak(
-            *self._best_cell(*_cut(frame, events, crop, self._model.spec.search_px)).tolist()
-        )
+        frames, images = self._cut(frame, events, crop, self._model.spec.search_px)
+        return Peak(*self._best_cell(self._model.locate(self._memory, frames, images)).tolist())
 
-    def _best_cell(self, frame: Tensor, events: Tensor) -> Tensor:
-        maps = self._model.locate(self._memory, frame, events)
+    def _cut(self, frame: Picture, events: Picture, crop: Crop, side_px: int) -> tuple[Tensor, ...]:
+        crops = np.stack([crop.cut(frame, side_px), crop.cut(events, side_px)])
+        return normalise(torch.from_numpy(crops).to(self._model.device)).chunk(2)
+
+    def _best_cell(self, maps: Maps) -> Tensor:
         scores = maps.score.flatten()
         best = (scores * self._window).argmax(0, keepdim=True)
         return torch.cat([scores[:, None], maps.boxes()[0]], 1).index_select(0, best)[0]
-
-
-def _cut(frame: Picture, events: Picture, crop: Crop, side_px: int) -> tuple[Tensor, ...]:
-    crops = np.stack([crop.cut(frame, side_px), crop.cut(events, side_px)])
-    return normalise(torch.from_numpy(crops)).chunk(2)

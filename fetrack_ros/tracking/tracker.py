@@ -8,10 +8,12 @@ import numpy as np
 
 from fetrack_ros.box import Box
 from fetrack_ros.errors import InputError
-from fetrack_ros.nn.model import Model, load_model
+from fetrack_ros.nn.loading import load_model
+from fetrack_ros.nn.model import Model
 from fetrack_ros.sensor.data import DAVIS346_SIZE, Events, Frame
 from fetrack_ros.sensor.window import Observation
 from fetrack_ros.tracking.crop import Crop
+from fetrack_ros.tracking.gpu_step import GpuStep
 from fetrack_ros.tracking.result import Result, State
 from fetrack_ros.tracking.step import Step
 
@@ -33,7 +35,7 @@ class Tracker:
             raise InputError(f"window must be {' or '.join(WINDOWS)}, not {window!r}")
         self.model = model if isinstance(model, Model) else load_model(model, device)
         self.min_window_ns = 1000 * self.model.spec.min_window_us if window == "model" else 0
-        self._step = Step(self.model)
+        self._step = GpuStep(self.model) if self.model.graphed else Step(self.model)
         self._box: Box | None = None
 
     @property
@@ -80,7 +82,11 @@ class Tracker:
             yield seen, self.start(seen, box) if index == first_index else self.update(seen)
 
     def warm_up(self) -> None:
-        """Compile and allocate now, on the calling thread, so that no frame waits for it."""
+        """Compile and allocate now, so that no frame waits for it.
+
+        Call it on the thread that will track: it also sets torch's thread count for that thread.
+        """
+        self.model.set_best_thread_count()
         frame = Frame(np.zeros(DAVIS346_SIZE[::-1], np.uint8), 0, 1)
         blank = Observation(frame, (Events.of([0], [0], [0], [True]),))
         self.start(blank, Box(100, 100, 40, 40))

@@ -12,8 +12,10 @@ from tqdm import tqdm
 
 from fetrack_ros.errors import InputError
 from fetrack_ros.nn.devices import choose_device, has_fast_bfloat16
+from fetrack_ros.nn.kernels.choice import candidate_kernels
 from fetrack_ros.nn.model_file import write_model_file
 from fetrack_ros.nn.network import normalise
+from fetrack_ros.nn.selection import use_kernels
 from fetrack_ros.nn.small import SmallNetwork
 from fetrack_ros.nn.spec import SMALL
 from fetrack_ros.output import refuse_existing, staged
@@ -36,6 +38,7 @@ def train(
     torch.manual_seed(schedule.seed)
     network = SmallNetwork()
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    use_kernels(network, next(candidate_kernels("auto", device)))
     optimisers = _optimisers(network, schedule)
     checkpoint = out.with_suffix(".checkpoint")
     if checkpoint.exists():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Schedule:
-    steps: int = 20_000
+    steps: int = 14_000
     batch: int = 32
     rate: float = 3e-3
     weight_decay: float = 0.03

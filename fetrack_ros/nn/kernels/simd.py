@@ -1,8 +1,8 @@
-"""A vector of 16 floats for Numba kernels.
+"""A vector of floats for Numba kernels.
 
-LLVM's auto-vectoriser gives up on a recurrence, so the kernels name their vectors. LLVM maps one
-to a single AVX-512 register, two of AVX2 or four of NEON. Arrays of uint16 are read and written
-as bfloat16, which NumPy lacks.
+LLVM's auto-vectoriser gives up on a recurrence, so the kernels name their vectors. A vector fills
+four registers of AVX-512, AVX2 or NEON, which gives the processor four independent chains of
+work. Arrays of uint16 are read and written as bfloat16, which NumPy lacks.
 """
 
 import math
@@ -13,9 +13,12 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 16
+_FEATURES = numba.config.CPU_FEATURES or get_host_cpu_features()
+_HAS_AVX512 = "+avx512dq" in _FEATURES
+LANES = 64 if _HAS_AVX512 else 32 if "+avx2" in _FEATURES else 16
 LOG2_E = math.log2(math.e)
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -50,7 +53,7 @@ def _as_vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
 
 
 def _lanewise(emit: Callable[..., Any]) -> Any:
-    """An operation on two vectors. A number stands for 16 copies of itself."""
+    """An operation on two vectors. A number stands for a vector of copies of itself."""
 
     @intrinsic
     def operation(_: Any, a: Any, b: Any) -> Any:
@@ -86,6 +89,33 @@ _times_power_in_low_bits = _lanewise(
 )
 
 
+def _avx512(name: str, builder: Any, vectors: list[Any], middle: list[Any]) -> Any:
+    """An unmasked AVX-512 instruction, on each of the vectors' four registers."""
+    register, i32 = ir.VectorType(ir.FloatType(), 16), ir.IntType(32)
+
+    def lanes(first: int, count: int) -> ir.Constant:
+        return ir.Constant(ir.VectorType(i32, count), list(range(first, first + count)))
+
+    parts = []
+    for first in range(0, LANES, 16):
+        operands = [builder.shuffle_vector(v, v, lanes(first, 16)) for v in vectors]
+        operands += [*middle, ir.Constant(register, None), ir.IntType(16)(-1), i32(4)]
+        signature = ir.FunctionType(register, [operand.type for operand in operands])
+        function = cgutils.get_or_insert_function(builder.module, signature, name)
+        parts.append(builder.call(function, operands))
+    halves = [builder.shuffle_vector(*parts[i : i + 2], lanes(0, 32)) for i in (0, 2)]
+    return builder.shuffle_vector(*halves, lanes(0, 64))
+
+
+# a - floor(a), and a × 2**floor(b).
+_fraction = _lanewise(
+    lambda ir_, a, _: _avx512("llvm.x86.avx512.mask.reduce.ps.512", ir_, [a], [ir.IntType(32)(9)])
+)
+_scaled = _lanewise(
+    lambda ir_, a, b: _avx512("llvm.x86.avx512.mask.scalef.ps.512", ir_, [a, b], [])
+)
+
+
 def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, values[0])
@@ -100,7 +130,7 @@ def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The 16 values from `array[index]` on. The last axis must be contiguous."""
+    """The vector from `array[index]` on. The last axis must be contiguous."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         loaded = builder.load(_pointer(context, builder, signature, values), align=2)
@@ -113,7 +143,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """Write 16 values from `array[index]` on."""
+    """Write a vector from `array[index]` on."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         stored = _as_vector(context, builder, values[2], value)
@@ -126,32 +156,69 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, index, value), generate
 
 
-inlined = numba.njit(inline="always", error_model="numpy")
+@intrinsic
+def is_bfloat16(_: Any, array: Any) -> Any:
+    """A constant of the compiled code."""
+    answer = array.dtype == types.uint16
+    return types.boolean(array), lambda context, *_: context.get_constant(types.boolean, answer)
 
-# Adding this to a float32 rounds it and leaves its biased exponent in the low bits.
-_ROUNDER = 1.5 * 2**23 + 127
+
+@intrinsic
+def sum_lanes(_: Any, value: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        total, width = values[0], LANES
+        while width := width // 2:
+            turned = ir.Constant(_INTS, [(lane + width) % LANES for lane in range(LANES)])
+            total = builder.fadd(total, builder.shuffle_vector(total, total, turned))
+        return builder.extract_element(total, ir.IntType(32)(0))
+
+    return types.float32(value), generate
 
 
-@inlined
-def exp2(x: Any) -> Any:
-    """2**x for x < 127, to 2e-7."""
+threaded = numba.njit(parallel=True, nogil=True, cache=True, error_model="numpy")
+_inlined = numba.njit(forceinline=True, error_model="numpy")
+
+
+@_inlined
+def _power_of_fraction(f: Any, rough: bool) -> Any:
+    """A minimax fit of 2**f, exact at 0 and 1."""
+    if rough:
+        return 1.0 + f * (0.69542435 + f * (0.22630768 + f * 0.07826797))
+    tail = 0.055818676 + f * (0.008990995 + f * 0.001879319)
+    return 1.0 + f * (0.693151739 + f * (0.240159271 + f * tail))
+
+
+@_inlined
+def _exp2_avx512(x: Any, rough: bool) -> Any:
+    return _scaled(_power_of_fraction(_fraction(x, x), rough), x)
+
+
+@_inlined
+def _exp2_portable(x: Any, rough: bool) -> Any:
     x = maximum(-126.0, x)
-    rounded = x + _ROUNDER
-    f = x - (rounded - _ROUNDER)
-    tail = 0.055507133 + f * (0.009675541 + f * 0.0013276472)
-    return _times_power_in_low_bits(1.0 + f * (0.69314697 + f * (0.2402212 + f * tail)), rounded)
+    # The addition rounds to a whole number, and leaves its biased exponent in the low bits.
+    rounder = 1.5 * 2**23 + 127
+    floored = (x - 0.5) + rounder
+    return _times_power_in_low_bits(_power_of_fraction(x - (floored - rounder), rough), floored)
 
 
-@inlined
-def sigmoid(x: Any) -> Any:
-    return 1.0 / (1.0 + exp2(minimum(126.0, x * -LOG2_E)))
+# 2**x for x < 127, to 2e-7; if `rough`, to 1e-4, which is finer than bfloat16.
+exp2 = _exp2_avx512 if _HAS_AVX512 else _exp2_portable
 
 
-@inlined
-def softplus(x: Any) -> Any:
-    """max(x, 0) + log(1 + e) for e = exp(-|x|), the logarithm as 2 atanh(e / (2 + e))."""
-    e = exp2(minimum(0.0 - x, x) * LOG2_E)
-    s = e / (2.0 + e)
+@_inlined
+def sigmoid(x: Any, rough: bool) -> Any:
+    return 1.0 / (1.0 + exp2(minimum(126.0, x * -LOG2_E), rough))
+
+
+@_inlined
+def softplus(x: Any, rough: bool) -> Any:
+    """max(x, 0) + log(1 + e) for e = exp(-|x|)."""
+    e = exp2(minimum(0.0 - x, x) * LOG2_E, rough)
+    if rough:
+        tail = 0.3062721 + e * (-0.1573883 + e * 0.0413298)
+        return maximum(0.0, x) + e * (0.9999427 + e * (-0.4969699 + e * tail))
+    s = e / (2.0 + e)  # the logarithm is 2 atanh(s)
     q = s * s
     series = 2.0 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * (2 / 9 + q * (2 / 11)))))
     return maximum(0.0, x) + s * series

@@ -1,0 +1,1 @@
+"""The operations of a Mamba block: one plain definition, and faster kernels held to it."""

@@ -1,1 +1,0 @@
-"""One selective scan, several kernels."""

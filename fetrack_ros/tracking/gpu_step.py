@@ -1,0 +1,72 @@
+"""The whole step on the GPU: two pictures and a crop go up, and five numbers come back."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import cv2
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fetrack_ros.nn.cuda_graph import CudaGraph
+from fetrack_ros.nn.model import Model
+from fetrack_ros.nn.network import normalise
+from fetrack_ros.sensor.data import Picture
+from fetrack_ros.tracking.crop import Crop
+from fetrack_ros.tracking.step import Peak, Step
+
+
+def cut_on_device(pictures: Tensor, crop: Tensor, side_px: int) -> Tensor:
+    """`Crop.cut` for pictures (n, H, W, 3) and a crop (x, y, side) that are both on the device."""
+    count, height, width, _ = pictures.shape
+    middles = torch.arange(0.5, side_px, device=pictures.device) * (crop[2] / side_px)
+    # A resize repeats the square's outer pixels, and never reads beyond them.
+    within = torch.minimum(middles.clamp(min=0.5), crop[2] - 0.5)
+    x, y = (within + crop[0]) * (2 / width) - 1, (within + crop[1]) * (2 / height) - 1
+    grid = torch.stack(torch.meshgrid(x, y, indexing="xy"), -1).expand(count, -1, -1, -1)
+    sampled = F.grid_sample(pictures.permute(0, 3, 1, 2).float(), grid, align_corners=False)
+    return sampled.permute(0, 2, 3, 1).round()
+
+
+class GpuStep(Step):
+    """Every tensor that the graph reads is allocated once, and overwritten from then on."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._pinned = model.device.type == "cuda"
+        self._crop = torch.zeros(3, pin_memory=self._pinned)
+        self._pictures = torch.empty(0)
+        self._run: Callable[[], Sequence[Tensor]]
+
+    @torch.inference_mode()
+    def remember(
+        self, frame: Picture, events: Picture, crop: Crop, size: tuple[float, ...]
+    ) -> None:
+        kept = self._memory
+        super().remember(frame, events, crop, size)
+        for old, new in zip(kept, self._memory):
+            old.copy_(new)
+        self._memory = kept or self._memory
+
+    @torch.inference_mode()
+    def find(self, frame: Picture, events: Picture, crop: Crop) -> Peak:
+        self._crop.numpy()[:] = crop
+        if self._pictures.shape[1:] != events.shape:
+            self._pictures = torch.zeros(
+                2, *events.shape, dtype=torch.uint8, pin_memory=self._pinned
+            )
+            self._device_inputs = [x.to(self._model.device) for x in (self._pictures, self._crop)]
+            run = partial(self._on_device, *self._device_inputs)
+            self._run = CudaGraph(run, self._model.device) if self._model.graphed else run
+        staged = self._pictures.numpy()
+        staged[0] = frame if frame.ndim == 3 else cv2.cvtColor(frame, cv2.COLOR_GRAY2RGB)
+        staged[1] = events
+        for on_device, on_host in zip(self._device_inputs, (self._pictures, self._crop)):
+            on_device.copy_(on_host, non_blocking=True)
+        return Peak(*self._run()[0].tolist())
+
+    def _on_device(self, pictures: Tensor, crop: Tensor) -> tuple[Tensor]:
+        frame, events = normalise(cut_on_device(pictures, crop, self._model.spec.search_px)).chunk(
+            2
+        )
+        return (self._best_cell(self._model.locate(self._memory, frame, events)),)
