@@ -11,7 +11,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["models/*", "interfaces/*/msg/*.msg", "py.typed"]},
+    package_data={NAME: ["models/*", "interfaces/*/msg/*.msg", "ros/*.xml", "py.typed"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -35,7 +35,7 @@ setup(
         "train": ["huggingface_hub", "torch>=2.9"],
         "cuda": ["triton>=3.6"],
         "mamba": ["mamba-ssm"],
-        "test": ["pytest"],
+        "test": ["pytest>=8.4"],
     },
     entry_points={
         "console_scripts": [

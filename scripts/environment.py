@@ -7,14 +7,16 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 from importlib import metadata
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-ON_ROS = bool(os.environ.get("ROS_DISTRO"))
+ON_ROS = os.environ.get("ROS_VERSION") == "2"
 
 TESTED_TORCH = "torch==2.13.0"
-TOOLS = ["ruff==0.17.*", "mypy", "types-PyYAML", "wheel", "setuptools>=64,<80"]
+# colcon needs a setuptools before 80, which in turn needs a newer packaging than Ubuntu's.
+TOOLS = ["ruff==0.17.*", "mypy", "wheel", "setuptools>=64,<80", "packaging>=24.2"]
 ROS_WHEELS = ["ros-jazzy-rclpy[fastrtps]==7.1.6", "catkin_pkg"] + [
     f"ros-jazzy-{name}"
     for name in [
@@ -50,6 +52,9 @@ def main(environment: Path) -> None:
     # What is installed already stays in use: the distribution's NumPy, or a CUDA torch.
     shared = ["--system-site-packages"] if ON_ROS or installed("torch") else []
     subprocess.run([sys.executable, "-m", "venv", *shared, environment], check=True)
+    if shared and sys.prefix != sys.base_prefix:  # the user's packages are in a venv themselves
+        site_packages = next(environment.glob("lib/python*/site-packages"))
+        (site_packages / "parent.pth").write_text(sysconfig.get_path("purelib"))
     install_packages(environment, keep_installed=bool(shared))
     register_with_ament(environment)
     write_entry_script(environment)

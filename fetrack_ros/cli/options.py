@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from fetrack_ros.box import Box
-from fetrack_ros.nn.options import PRECISIONS, SCANS
+from fetrack_ros.choices import PRECISIONS, SCANS
 from fetrack_ros.output import staged
 
 if TYPE_CHECKING:

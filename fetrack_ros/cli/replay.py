@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from fetrack_ros.cli import options
 from fetrack_ros.errors import InputError
-from fetrack_ros.ros.process import ros_running, stop_on_signals
+from fetrack_ros.ros.process import ros_running, stop_on_signals, use_large_segment
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,6 +29,7 @@ def run(arguments: Namespace) -> None:
     if arguments.rate == 0 and not arguments.lockstep:
         raise InputError("--rate 0 needs --lockstep")
     stop = stop_on_signals()
+    use_large_segment()
     # Ctrl-C is the usual end of a replay, and no failure.
     with ros_running(["fetrack", *arguments.ros_arguments]), suppress(KeyboardInterrupt):
         _replay(arguments, stop)

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING
 
+from fetrack_ros.choices import WINDOWS
 from fetrack_ros.cli import options
 from fetrack_ros.errors import InputError
 
@@ -27,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--window",
         default="model",
-        choices=("model", "exposure"),
+        choices=WINDOWS,
         help="exposure: never extend a short exposure's event window",
     )
 

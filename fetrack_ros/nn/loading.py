@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 
+from fetrack_ros.choices import PRECISIONS
 from fetrack_ros.errors import InputError
 from fetrack_ros.nn.authors_checkpoint import read_authors_checkpoint
 from fetrack_ros.nn.devices import choose_device, has_fast_bfloat16
@@ -16,7 +17,6 @@ from fetrack_ros.nn.kernels.plain import Kernels
 from fetrack_ros.nn.model import Model
 from fetrack_ros.nn.model_file import read_model_file
 from fetrack_ros.nn.network import Maps, Network, normalise
-from fetrack_ros.nn.options import PRECISIONS
 from fetrack_ros.nn.spec import PAPER, ModelSpec
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "fetrack_small.safetensors"

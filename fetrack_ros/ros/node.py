@@ -32,13 +32,13 @@ class TrackerNode(Node):
         self._settings = settings = declare_parameters(self)
         first_box = Box.parse(settings.box).with_area() if settings.box else None
         self._model = load_model(settings.model, settings.device, settings.precision, settings.scan)
+        self.get_logger().info(f"Running {self._model}")
         tracker = Tracker(self._model, window=settings.window)
         self._health = Health(self.get_logger())
         self._outputs = Outputs(self, self._health, tracker.min_window_ns, self._rays)
         self._worker = Worker(
             tracker, first_box, settings.max_lag_ms / 1000, self._health, self._outputs
         )
-        self.get_logger().info(f"Running {self._model}")
 
         # Only now, with everything warm, does data begin to flow.
         self._inputs = Inputs(self, settings, self._health, self._worker.submit)

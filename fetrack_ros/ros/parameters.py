@@ -6,10 +6,9 @@ from typing import Any
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
+from fetrack_ros.choices import PRECISIONS, SCANS, WINDOWS
 from fetrack_ros.errors import InputError
-from fetrack_ros.nn.options import PRECISIONS, SCANS
 from fetrack_ros.sensor.drivers import DEFAULT_EXPOSURE_US, STAMP_POSITIONS
-from fetrack_ros.tracking.tracker import WINDOWS
 
 
 def _parameter(default: Any, description: str, **limits: tuple) -> Any:

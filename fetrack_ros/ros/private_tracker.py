@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from fetrack_ros.errors import InputError
-from fetrack_ros.ros.process import private_graph, ros_running
+from fetrack_ros.ros.process import private_graph, ros_running, use_large_segment
 
 if TYPE_CHECKING:
     from fetrack_ros.ros.replay import Replay
@@ -22,6 +22,7 @@ def private_tracker(
 ) -> Iterator[tuple["Replay", subprocess.Popen]]:
     """Gives the replay and the tracker's process; with `wait`, once the tracker is ready."""
     os.environ.update(private_graph())
+    use_large_segment()
     namespace = f"/fetrack_{os.getpid()}"  # in case another graph has drawn the same domain
     command = [sys.executable, "-m", "fetrack_ros.ros.tracker_node", "--ros-args"]
     command += ["-r", f"__ns:={namespace}"]

@@ -6,6 +6,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from fetrack_ros.errors import InputError
 
@@ -16,6 +17,13 @@ def stop_on_signals() -> threading.Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     return stop
+
+
+def use_large_segment() -> None:
+    """For a process that publishes events, before ROS starts. A user's own profile wins."""
+    if not {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"} & os.environ.keys():
+        profile = Path(__file__).with_name("large_segment.xml")
+        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(profile)
 
 
 @contextmanager

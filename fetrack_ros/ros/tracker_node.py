@@ -1,6 +1,7 @@
 """The `tracker_node` executable."""
 
 import gc
+import logging
 import sys
 import threading
 
@@ -10,6 +11,8 @@ from fetrack_ros.ros.process import ros_running, stop_on_signals
 
 def main() -> None:
     stop = stop_on_signals()
+    logging.basicConfig(format="[%(levelname)s] %(message)s")  # the ROS-free parts log this way
+    logging.getLogger("fetrack_ros").setLevel(logging.INFO)
     try:
         with ros_running():
             _spin(stop)

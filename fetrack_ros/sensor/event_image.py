@@ -13,7 +13,7 @@ ON_RGB = (220, 30, 30)
 OFF_RGB = (30, 30, 200)
 
 # Indexed by a pixel's marks: bit 0 for OFF, bit 1 for ON.
-_PALETTE = np.array([BACKGROUND_RGB, OFF_RGB, ON_RGB, OFF_RGB], np.uint8)
+_PALETTE = np.array([BACKGROUND_RGB, OFF_RGB, ON_RGB], np.uint8)
 
 
 def draw_event_image(
@@ -24,12 +24,12 @@ def draw_event_image(
     for batch in batches:
         if batch.last_ns >= start_ns and batch.first_ns < end_ns:
             _mark(batch.t_ns, batch.x, batch.y, batch.on, start_ns, end_ns, marks)
-    return _paint(marks, _PALETTE)
+    return _paint(marks)
 
 
 def events_of_image(image: Picture, t_ns: int) -> Events:
     """Events at `t_ns` that draw this RGB image again. Each pixel takes its nearest colour."""
-    marks = _nearest_colour(image, _PALETTE[:3])
+    marks = _nearest_colour(image, _PALETTE)
     y, x = np.nonzero(marks)
     return Events.of(np.full(len(x), t_ns), x, y, marks[y, x] == 2, empty_at_ns=t_ns)
 
@@ -45,13 +45,15 @@ def _mark(
 
 
 @numba.njit(nogil=True, cache=True)
-def _paint(marks: NDArray, palette: NDArray) -> Picture:
-    image = np.empty((marks.shape[0], marks.shape[1], 3), np.uint8)
-    pixels = image.reshape(-1, 3)
-    for i, mark in enumerate(marks.ravel()):
-        for channel in range(3):
-            pixels[i, channel] = palette[mark, channel]
-    return image
+def _paint(marks: NDArray) -> Picture:
+    flat, image = marks.ravel(), np.empty(3 * marks.size, np.uint8)
+    for i in range(len(flat)):
+        # Choosing between constants vectorises, where looking a colour up would not.
+        off, on = flat[i] & 1 != 0, flat[i] != 0
+        image[3 * i] = OFF_RGB[0] if off else ON_RGB[0] if on else BACKGROUND_RGB[0]
+        image[3 * i + 1] = OFF_RGB[1] if off else ON_RGB[1] if on else BACKGROUND_RGB[1]
+        image[3 * i + 2] = OFF_RGB[2] if off else ON_RGB[2] if on else BACKGROUND_RGB[2]
+    return image.reshape(marks.shape[0], marks.shape[1], 3)
 
 
 @numba.njit(nogil=True, cache=True)

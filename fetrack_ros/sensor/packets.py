@@ -62,29 +62,41 @@ def _mono(words: NDArray, time_base_ns: int) -> Columns:
 
 @numba.njit(nogil=True, cache=True)
 def _libcaer_cmp(words: NDArray, time_base_ns: int) -> Columns:
-    room = 1
+    states = _states_at_events(words)
+    t_ns, x, y, on = new_columns(len(states))
+    for i in range(len(states)):
+        state = states[i]
+        t_ns[i] = time_base_ns + 1000 * (state >> 36)
+        x[i], y[i], on[i] = state >> 24 & 0x7FF, state >> 12 & 0x7FF, state >> 23 & 1 != 0
+    return t_ns, x, y, on
+
+
+@numba.njit(nogil=True, cache=True)
+def _states_at_events(words: NDArray) -> NDArray:
+    """The decoder's state at each event: the latest 12-bit payload of each kind, from the top
+    TIME_HIGH, TIME_LOW, ADDR_X, ADDR_Y and VECT_BASE_Y.
+
+    The kinds alternate unpredictably, so nothing branches on the common ones: the state is written
+    after every word, and counts only if that word was an event.
+    """
+    vectors = 0
     for i in range(len(words)):
-        room += (words[i] >> 12 == _ADDR_Y) + 8 * (words[i] >> 12 == _VECT_8)
-    t_ns, x, y, on = new_columns(room)
-    # The kinds of word alternate unpredictably, so nothing branches on them: each word is stored
-    # under its kind and written out as an event, which only counts if it was one.
-    latest = np.zeros(16, np.int64)
-    count = 0
+        vectors += words[i] >> 12 == _VECT_8
+    states = np.empty(len(words) + 8 * vectors, np.int64)
+    state, count = 0, np.uint64(0)
     for i in range(len(words)):
-        kind, value = words[i] >> 12, words[i] & 0xFFF
-        latest[kind] = value
-        now_ns = time_base_ns + 1000 * (latest[_TIME_HIGH] << 12 | latest[_TIME_LOW])
-        column = latest[_ADDR_X] & 0x7FF
-        t_ns[count], x[count], y[count], on[count] = now_ns, column, value & 0x7FF, value >= 0x800
-        count += kind == _ADDR_Y
-        if kind == _VECT_8:
-            base = latest[_VECT_BASE_Y]
+        kind, value = np.int64(words[i]) >> 12, np.int64(words[i]) & 0xFFF
+        if kind <= _VECT_BASE_Y:
+            shift = 12 * (_VECT_BASE_Y - kind)
+            state = state & ~(0xFFF << shift) | value << shift
+            states[count] = state
+            count += np.uint64(kind == _ADDR_Y)
+        elif kind == _VECT_8:
             for bit in range(8):
-                t_ns[count], x[count] = now_ns, column
-                y[count], on[count] = (base & 0x7FF) + bit, base >= 0x800
-                count += value >> bit & 1
-            latest[_VECT_BASE_Y] = base + 8
-    return t_ns[:count], x[:count], y[:count], on[:count]
+                states[count] = state & ~0xFFFFFF | (state & 0xFFF) << 12
+                count += np.uint64(value >> bit & 1)
+                state = state & ~0x7FF | (state + 1) & 0x7FF
+    return states[: np.int64(count)]
 
 
 _DECODERS = {

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from fetrack_ros.box import Box
+from fetrack_ros.choices import WINDOWS
 from fetrack_ros.errors import InputError
 from fetrack_ros.nn.loading import load_model
 from fetrack_ros.nn.model import Model
@@ -16,8 +17,6 @@ from fetrack_ros.tracking.crop import Crop
 from fetrack_ros.tracking.gpu_step import GpuStep
 from fetrack_ros.tracking.result import Result, State
 from fetrack_ros.tracking.step import Step
-
-WINDOWS = ("model", "exposure")
 
 
 class Tracker:
