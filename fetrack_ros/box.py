@@ -30,7 +30,7 @@ class Box(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Box:
         """Read four numbers separated by commas, semicolons or white space."""
-        fields = re.split(r"\s*[,;]\s*|\s+", text.strip(" \t\r\n,;[]()"))
+        fields = re.split(r"\s*[,;]\s*|\s+", text.replace('"', "").strip(" \t\r\n,;[]()"))
         try:
             x, y, w, h = map(float, fields)
         except ValueError:

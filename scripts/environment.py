@@ -81,6 +81,8 @@ def installed(name: str) -> list[str]:
 def install_packages(environment: Path, keep_installed: bool) -> None:
     numpy, torch = (installed(name) if keep_installed else [] for name in ("numpy", "torch"))
     packages = [*(numpy or WHEELS_NUMPY), *(torch or [TESTED_TORCH]), "huggingface_hub", *TOOLS]
+    if keep_installed and installed("coverage"):
+        packages.append("coverage>=7.6.1")  # Numba fails to import beside Ubuntu 24.04's own
     if not ON_ROS:
         packages += ROS_WHEELS + ([] if shutil.which("cmake") else ["cmake<4"])
     pip = [str(environment / "bin" / "python"), "-m", "pip", "install", "-qq"]

@@ -83,7 +83,7 @@ def _states_at_events(words: NDArray) -> NDArray:
     for i in range(len(words)):
         vectors += words[i] >> 12 == _VECT_8
     states = np.empty(len(words) + 8 * vectors, np.int64)
-    state, count = 0, np.uint64(0)
+    state, count = np.int64(0), np.uint64(0)
     for i in range(len(words)):
         kind, value = np.int64(words[i]) >> 12, np.int64(words[i]) & 0xFFF
         if kind <= _VECT_BASE_Y:
