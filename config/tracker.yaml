@@ -22,7 +22,7 @@
     # Where the image stamp lies: libcaer and rpg, mid-exposure; dv, at its start.
     # auto goes by the type of the event messages.
     driver: auto
-    # Set this to the driver's exposure.
+    # Set this to the driver's exposure. It also serves for a driver's bag given as source:=.
     exposure_us: 5000
 
     # Horizontal. It gives ~/bearing where camera_info has no calibration. 56 is a 6 mm lens.

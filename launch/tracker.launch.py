@@ -42,10 +42,9 @@ def nodes(context: LaunchContext) -> list[Action]:
         raise FileNotFoundError(f"params_file {params_file} does not exist")
     is_live = given["source"] == "topics"
     common = {"namespace": given["namespace"], "output": "screen"}
-    # A replay sends the box itself, with its frame's stamp, in place of the recording's own.
     overrides = {
         name: ParameterValue(given[name], value_type=str)
-        for name in ["model", "device"] + ["box"] * is_live
+        for name in ("model", "device", "box")
         if given[name]
     }
     actions: list[Action] = [
@@ -72,6 +71,7 @@ def nodes(context: LaunchContext) -> list[Action]:
                 package=PACKAGE,
                 executable="fetrack",
                 arguments=["replay", given["source"], "--lockstep", *options],
+                parameters=[str(params_file)],
                 on_exit=end_on_failure,
                 **common,
             )

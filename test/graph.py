@@ -16,6 +16,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from std_msgs.msg import String
+from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection2DArray
 
 from fetrack_ros.box import Box
@@ -67,6 +68,11 @@ class Graph:
         self.until(publisher.get_subscription_count)
         self.pause(0.2)
         return publisher
+
+    def reset(self):
+        client = self.node.create_client(Trigger, "tracker/reset")
+        self.until(client.service_is_ready)
+        self.until(client.call_async(Trigger.Request()).done)
 
     def until(self, condition):
         end_s = time.monotonic() + PATIENCE_S

@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from fetrack_ros.nn.model_file import read_model_file
 from fetrack_ros.nn.paper import PaperNetwork
 from fetrack_ros.nn.selection import use_kernels
 from fetrack_ros.tracking.crop import Crop
-from fetrack_ros.tracking.gpu_step import GpuStep, cut_on_device
+from fetrack_ros.tracking.gpu_step import GpuStep, checked_gpu_step, cut_on_device
 from fetrack_ros.tracking.step import Step
 
 GPU = torch.cuda.is_available()
@@ -71,7 +72,8 @@ def test_the_shipped_models_fast_path_costs_under_half_a_point(scene, device):
 
 @pytest.mark.parametrize("batch", [1, 2])
 def test_the_exported_graph_is_the_definition(batch):
-    pytest.importorskip("onnx")
+    if not (find_spec("onnx") and find_spec("onnxruntime")):
+        pytest.skip("needs onnx and onnxruntime")
     model = load_model(device="cpu")
     assert "ONNX Runtime" in str(model)
     torch.manual_seed(0)
@@ -114,6 +116,15 @@ def test_the_gpu_step_follows_new_targets_and_picture_sizes(scene):
             step.remember(*first, Crop.around(box, 2), (0.5, 0.5))
             peaks.append(step.find(*second, Crop.around(box, 4)))
         assert peaks[0] == pytest.approx(peaks[1], abs=0.01)
+
+
+def test_a_gpu_step_that_cuts_wrongly_is_dropped_with_a_warning(monkeypatch, caplog):
+    model = load_model(device="cuda") if GPU else plain_shipped_model()
+    assert type(checked_gpu_step(model)) is GpuStep
+    mirrored = "fetrack_ros.tracking.gpu_step.cut_on_device"
+    monkeypatch.setattr(mirrored, lambda *arguments: cut_on_device(*arguments).flip(2))
+    assert type(checked_gpu_step(model)) is Step
+    assert "Cutting crops on the CPU" in caplog.text
 
 
 class WrongKernels(Kernels):

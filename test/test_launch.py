@@ -52,6 +52,13 @@ def test_the_default_launch_takes_a_box_a_namespace_and_a_drivers_topics(graph, 
     assert_stops_cleanly(graph, process)
 
 
+def test_the_box_argument_outranks_the_parameter_file_and_the_recording(graph, bag, tmp_path):
+    (tmp_path / "mine.yaml").write_text("/**: {ros__parameters: {box: '5,5,30,30'}}")
+    launch(graph, f"source:={bag}", f"params_file:={tmp_path}/mine.yaml", "box:=10,20,30,40")
+    graph.until(lambda: graph.boxes)
+    assert graph.boxes[0] == Box(10, 20, 30, 40)
+
+
 def test_ctrl_c_during_start_up(graph):
     process = launch(graph, "source:=demo")
     graph.until(lambda: graph.log(process).count("process started") == 2)

@@ -17,7 +17,6 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import deserialize_message, serialize_message
 from rosbags.rosbag2 import Reader
 from sensor_msgs.msg import CameraInfo, Image
-from std_srvs.srv import Trigger
 from support import FRAMES, parse_rows, truth_of
 from vision_msgs.msg import Detection2D
 from visualization_msgs.msg import MarkerArray
@@ -91,6 +90,25 @@ def test_a_replay_started_first_waits_for_the_tracker(graph, bag):
     graph.start_tracker()
     assert graph.exit_code(replay) == 0
     assert f"Played {FRAMES} frames; the tracker answered {FRAMES}" in graph.log(replay)
+
+
+def test_ctrl_c_keeps_the_boxes_of_a_replay(graph, tmp_path):
+    graph.start_tracker()
+    command = ["replay", "demo", "--lockstep", "--out", tmp_path / "boxes.txt"]
+    replay = graph.start(sys.executable, "-m", "fetrack_ros", *command)
+    graph.until(lambda: len(graph.boxes) > 10)
+    assert graph.interrupt(replay) == 0
+    assert len(parse_rows((tmp_path / "boxes.txt").read_text())) >= 10
+
+
+def test_the_box_parameter_outranks_a_bags_box_until_a_reset(graph, bag, scene):
+    graph.start_tracker("box:=10,20,30,40")
+    graph.replay(bag, "--lockstep", "--rate", 0)
+    graph.reset()
+    graph.replay(bag, "--lockstep", "--rate", 0)
+    graph.until(lambda: len(graph.boxes) == 2 * FRAMES)
+    assert graph.boxes[0] == Box(10, 20, 30, 40)
+    assert graph.boxes[FRAMES] == pytest.approx(scene.true_box(0), abs=0.01)
 
 
 def test_a_converted_bag_tracks_when_played_without_any_handshake(graph, bag, scene):
@@ -180,14 +198,12 @@ def test_targets_resets_and_every_output(graph, scene):
 
     matrix = [500.0, 0.0, 100.0, 0.0, 400.0, 50.0, 0.0, 0.0, 1.0]
     graph.publisher(CameraInfo, "camera_info").publish(CameraInfo(k=matrix))
-    aim(Box(900, 900, 5, 5), 0)  # refused, and the target is kept
+    aim(Box(900, 900, 5, 5), frames[0].start_ns)  # refused, and the target is kept
     box, ray = show(16), bearings[-1].vector
     assert box.iou(scene.true_box(16)) > 0.5 and "Target refused" in graph.log(tracker)
     assert (100.5 + 500 * ray.x / ray.z, 50.5 + 400 * ray.y / ray.z) == pytest.approx(box.centre)
 
-    client = graph.node.create_client(Trigger, "tracker/reset")
-    graph.until(client.service_is_ready)
-    graph.until(client.call_async(Trigger.Request()).done)
+    graph.reset()
     assert show(17) is None and graph.state == "waiting"
     aim(scene.true_box(17), 0)  # the newest frame
     assert show(18).iou(scene.true_box(18)) > 0.5

@@ -5,19 +5,23 @@ import numpy as np
 import pytest
 from rosbags.rosbag2 import Reader, StoragePlugin, Writer
 from ruamel.yaml import YAML
-from support import FRAMES, random_events, rows_of
+from support import FRAMES, grey_frame, random_events, rows_of
 
 from fetrack_ros import Box, InputError, open_recording
 from fetrack_ros.cli.main import main
 from fetrack_ros.evaluation.wire_formats import FORMATS, event_message
+from fetrack_ros.sources.bag_writer import write_bag
 from fetrack_ros.sources.box_file import read_boxes
+from fetrack_ros.sources.driver_messages import driver_messages
 from fetrack_ros.sources.message_types import (
     IMAGE,
+    TARGET,
     header_message,
     new_message,
     serialised,
     typestore,
 )
+from fetrack_ros.sources.recording import Recording
 
 MS = 1_000_000
 
@@ -107,6 +111,30 @@ def test_a_drivers_bag_is_windowed_by_that_drivers_stamp(tmp_path, form):
     (seen,) = open_recording(write_drivers_bag(tmp_path / "bag", form, events), exposure_us=4000)
     start_ns = events.first_ns + (5 if form == "dv_ros2_msgs" else 3) * MS
     assert rows_of(seen.events) == rows_of(events.between(start_ns, start_ns + 4 * MS))
+
+
+@pytest.mark.parametrize("leap_s", [1_700_000_000, -50])
+def test_a_leap_of_the_clock_neither_stalls_nor_rushes_a_replay(leap_s):
+    class Leaping(Recording):
+        def _read(self):
+            for index in range(10):
+                start_ns = (100 + leap_s * (index >= 5)) * 1000 * MS + 25 * MS * index
+                yield grey_frame(start_ns, start_ns + MS)
+
+    dues_ns = [message.due_ns for message in driver_messages(Leaping()) if message.topic == "image"]
+    assert np.diff(dues_ns).tolist() == [25 * MS] * 4 + [0] + [25 * MS] * 4
+
+
+def test_a_recorded_target_for_the_newest_frame_keeps_its_place(scene, tmp_path):
+    messages = list(driver_messages(scene))
+    target = next(m for m in messages if m.topic == "tracker/target")
+    content = typestore().deserialize_cdr(target.data, TARGET)
+    content.header = header_message(0)
+    images = [m for m in messages if m.topic == "image"]
+    late = target._replace(due_ns=images[15].due_ns + 201 * MS, data=serialised(content))
+    others = [m for m in messages if m is not target]
+    write_bag([*others, late], tmp_path / "bag")
+    assert open_recording(tmp_path / "bag").first_label.frame_index == 15
 
 
 def test_two_cameras_in_a_bag_are_named(tmp_path):

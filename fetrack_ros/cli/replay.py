@@ -11,7 +11,7 @@ from fetrack_ros.ros.process import ros_running, stop_on_signals, use_large_segm
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_recording_options(parser)
-    options.add_box_file_options(parser, ", as the tracker node answers")
+    options.add_box_file_options(parser, ", as the node answers (needs --lockstep)")
     parser.add_argument(
         "--rate",
         type=options.at_least(0, float),
@@ -26,8 +26,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    if arguments.rate == 0 and not arguments.lockstep:
-        raise InputError("--rate 0 needs --lockstep")
+    if (arguments.rate == 0 or arguments.out) and not arguments.lockstep:
+        raise InputError("--rate 0 and --out need --lockstep, or frames could be skipped")
     stop = stop_on_signals()
     use_large_segment()
     # Ctrl-C is the usual end of a replay, and no failure.
@@ -37,9 +37,14 @@ def run(arguments: Namespace) -> None:
 
 def _replay(arguments: Namespace, stop: threading.Event) -> None:
     from fetrack_ros.ros.replay import Answer, Replay
+    from fetrack_ros.sensor.drivers import DEFAULT_EXPOSURE_US
     from fetrack_ros.sources.box_file import box_row
     from fetrack_ros.sources.driver_messages import driver_messages
 
+    replay = Replay(stop)
+    # The launch file hands the tracker's parameter file to the replay as well.
+    exposure_us = replay.declare_parameter("exposure_us", DEFAULT_EXPOSURE_US).value
+    arguments.exposure_us = arguments.exposure_us or exposure_us
     recording = options.recording_of(arguments, demo_frames=None)
     frames = answered = 0
     with options.box_file(arguments, None) as rows:
@@ -50,13 +55,13 @@ def _replay(arguments: Namespace, stop: threading.Event) -> None:
             if rows:
                 rows.write(box_row(answer.box))
 
-        replay = Replay(stop)
         log = replay.get_logger()
         if not arguments.no_wait:
             log.info(f"Waiting for the node {replay.resolve_topic_name('tracker')}")
             replay.wait_for_tracker()
         log.info(f"Playing {arguments.recording}")
         messages = options.with_progress(driver_messages(recording), recording)
-        replay.play(messages, arguments.rate, arguments.lockstep, note)
+        with suppress(KeyboardInterrupt):  # the boxes so far are kept
+            replay.play(messages, arguments.rate, arguments.lockstep, note)
     log.info(f"Played {frames} frames; the tracker answered {answered}")
     replay.destroy_node()

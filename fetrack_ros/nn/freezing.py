@@ -7,7 +7,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from fetrack_ros.nn import onednn
 from fetrack_ros.nn.selection import Selection
 
-# Layers with so few outputs give the box itself, and half precision would round it visibly.
+# Layers with so few outputs give the box itself, and run `in_float32`.
 _MOST_EXACT_OUTPUTS = 5
 
 

@@ -72,5 +72,11 @@ def _row_constants(side: int, device: torch.device) -> tuple[Tensor, Tensor]:
     return 1 / (255 * std), -mean / std
 
 
+def in_float32(layer: nn.Module, features: Tensor) -> Tensor:
+    """For the layers that give the box, which bfloat16 would round to a third of a pixel."""
+    with torch.autocast(features.device.type, enabled=False):
+        return layer(features.float())
+
+
 def bounded_sigmoid(logits: Tensor) -> Tensor:
-    return logits.float().sigmoid().clamp(1e-4, 1 - 1e-4)
+    return logits.sigmoid().clamp(1e-4, 1 - 1e-4)

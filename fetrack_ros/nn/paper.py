@@ -5,7 +5,7 @@ import itertools
 import torch
 from torch import Tensor, nn
 
-from fetrack_ros.nn.network import Maps, Memory, Network, bounded_sigmoid
+from fetrack_ros.nn.network import Maps, Memory, Network, bounded_sigmoid, in_float32
 from fetrack_ros.nn.selection import KernelModule, Selection, path_weights
 
 _PATCH_PX = 16
@@ -101,6 +101,13 @@ def _tower(inputs: int, width: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(*stages, nn.Conv2d(widths[-1], outputs, 1))
 
 
+def _run_tower(tower: nn.Sequential, features: Tensor) -> Tensor:
+    *stages, last = tower
+    for stage in stages:
+        features = stage(features)
+    return in_float32(last, features)
+
+
 class CentreHead(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
@@ -109,11 +116,8 @@ class CentreHead(nn.Module):
         self.offset = _tower(inputs, width, 2)
 
     def forward(self, features: Tensor) -> Maps:
-        return Maps(
-            bounded_sigmoid(self.ctr(features)),
-            bounded_sigmoid(self.size(features)),
-            self.offset(features).float(),
-        )
+        score, size, offset = (_run_tower(t, features) for t in (self.ctr, self.size, self.offset))
+        return Maps(bounded_sigmoid(score), bounded_sigmoid(size), offset)
 
 
 class PaperNetwork(Network):

@@ -6,7 +6,15 @@ from torch import Tensor, nn
 
 from fetrack_ros.nn.associative import AssociativeMemory, template_labels
 from fetrack_ros.nn.mobilenet import MobileNetStem
-from fetrack_ros.nn.network import MEAN_RGB, STD_RGB, Maps, Memory, Network, bounded_sigmoid
+from fetrack_ros.nn.network import (
+    MEAN_RGB,
+    STD_RGB,
+    Maps,
+    Memory,
+    Network,
+    bounded_sigmoid,
+    in_float32,
+)
 from fetrack_ros.nn.selection import KernelModule, Selection
 
 # A darker crop is scaled up to this mean, as the frozen stem has seen only well-lit photos.
@@ -94,10 +102,7 @@ class SmallNetwork(Network):
         frame_tokens = self.frame_block(self.frame_memory.read(frame_tokens, *memory[:3]))
         event_tokens = self.event_block(self.event_memory.read(event_tokens, *memory[3:]))
         tokens = self.joint_blocks(self.join(torch.cat([frame_tokens, event_tokens], -1)))
-        features = self.head(tokens)
-        # bfloat16 would round an edge to a third of a pixel.
-        with torch.autocast(frame.device.type, enabled=False):
-            outputs = _channels_first(self.predict(features.float()))
+        outputs = _channels_first(in_float32(self.predict, self.head(tokens)))
         # Distances from a cell's centre to the left and top edges, and to the right and bottom.
         logits, before, after = outputs.split([1, 2, 2], 1)
         size = F.softplus(before + after, beta=4) / outputs.shape[-1]

@@ -29,11 +29,14 @@ def use_large_segment() -> None:
 @contextmanager
 def ros_running(arguments: list[str] | None = None) -> Iterator[None]:
     try:
+        import event_camera_msgs  # noqa: F401
         import rclpy
+        import vision_msgs  # noqa: F401
         from rclpy.signals import SignalHandlerOptions
     except ImportError as error:
         raise InputError(
-            f"this needs ROS 2 ({error}): source its setup.bash, or use scripts/run"
+            f"this needs ROS 2 and its message packages ({error}): run rosdep install and source "
+            "setup.bash, or use scripts/run"
         ) from error
     rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     try:

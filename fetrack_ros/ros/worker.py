@@ -61,7 +61,8 @@ class Worker:
     def submit(self, arrival: Arrival) -> None:
         with self._changed:
             if len(self._queue) >= _HISTORY_FRAMES:
-                del self._queue[1]  # the oldest may be the first frame
+                # The oldest may be the first frame, and one other the target's.
+                del self._queue[2 if self._is_targets(self._queue[1]) else 1]
                 self._skipped()
             self._queue.append(arrival)
             self._changed.notify()
@@ -104,6 +105,9 @@ class Worker:
                 self._skipped()
         return self._queue.popleft()
 
+    def _is_targets(self, arrival: Arrival) -> bool:
+        return (target := self._target) is not None and target.stamp_ns == arrival.stamp_ns
+
     def _skipped(self) -> None:
         self._health.fault(
             "frames_skipped", "The tracker is slower than the camera: skipping frames."
@@ -114,7 +118,7 @@ class Worker:
         if self._first_box or (target := self._target) is None:
             return self._first_box
         # The same stamp again is a bag that loops, and the target is where it was.
-        if arrival.stamp_ns == target.stamp_ns:
+        if self._is_targets(arrival):
             return target.box
         before_ns = self._history[-1].stamp_ns if self._history else -1
         passed = self._frames_awaited is not None and before_ns < target.stamp_ns < arrival.stamp_ns
@@ -132,8 +136,8 @@ class Worker:
             self._frames_awaited = None
         result = Result(State.WAITING)
         try:
-            if box is not None:
-                result = self._start(arrival, box)
+            if box is not None and (started := self._start(arrival, box)):
+                result = started
             elif self._tracker.started:
                 result = self._tracker.update(arrival.observation)
                 self._steps_s.append(time.monotonic() - began_s)
@@ -142,13 +146,13 @@ class Worker:
             self._health.count("frames_processed")
             self._listener.publish(arrival, result)
 
-    def _start(self, arrival: Arrival, box: Box) -> Result:
+    def _start(self, arrival: Arrival, box: Box) -> Result | None:
         try:
             return self._tracker.start(arrival.observation, box)
         except InputError as error:
             self._health.fault("bad_targets", f"Target refused: {error}", every_time=True)
             self._target = None
-            return self._tracker.update(arrival.observation)
+            return None
 
     def _await_target(self) -> None:
         if self._frames_awaited is None or self._target is None:
@@ -164,7 +168,7 @@ class Worker:
     def _obey(self, target: _Target | None) -> None:
         if target is None:
             self._tracker.reset()
-            self._target = self._first_box = None
+            self._target = self._first_box = self._first_box_stamp_ns = None
             self._listener.publish_state(State.WAITING.value)
             return
         if target.stamp_ns == self._first_box_stamp_ns:
@@ -178,7 +182,8 @@ class Worker:
 
     def _catch_up(self, box: Box, arrivals: list[Arrival]) -> None:
         self._frames_awaited = None
-        result = self._start(arrivals[0], box)
+        if (result := self._start(arrivals[0], box)) is None:
+            return
         stride = 1 + int(len(arrivals) * median(self._steps_s) / _LONGEST_CATCH_UP_S)
         for arrival in arrivals[stride::stride]:
             result = self._tracker.update(arrival.observation)

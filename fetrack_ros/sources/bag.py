@@ -44,7 +44,7 @@ class BagRecording(Recording):
         events_type = self._types[self._events]
         decode, driver = EVENT_DECODERS[events_type], driver_of(events_type)
         # Read separately, as an exposure may have been recorded after its image.
-        exposures = self._beside_image("exposure", EXPOSURE)
+        exposures = self._exposures()
         exposure = next(exposures, None)
         for topic, data in read_messages(self._path, [self._image, self._events]):
             if topic == self._events:
@@ -61,20 +61,29 @@ class BagRecording(Recording):
             yield Frame(decode_image(image), *span_ns)
 
     def _find_first_label(self) -> Label | None:
-        if (target := next(self._beside_image("tracker/target", TARGET), None)) is None:
+        if (topic := self._companion("tracker/target", TARGET)) is None:
             return None
-        for index, (_, data) in enumerate(read_messages(self._path, [self._image])):
-            if stamp_ns(self._deserialise(data, IMAGE).header.stamp) >= stamp_ns(
-                target.header.stamp
-            ):
-                return Label(index, Box.of_message(target.bbox))
+        target = self._deserialise(next(read_messages(self._path, [topic]))[1], TARGET)
+        box, wanted_ns = Box.of_message(target.bbox), stamp_ns(target.header.stamp)
+        index = 0
+        for found, data in read_messages(self._path, [self._image, topic]):
+            if found == topic and not wanted_ns:  # "the newest frame", when it was sent
+                return Label(max(index - 1, 0), box)
+            if found == self._image:
+                if 0 < wanted_ns <= stamp_ns(self._deserialise(data, IMAGE).header.stamp):
+                    return Label(index, box)
+                index += 1
         return None
 
-    def _beside_image(self, name: str, message_type: str) -> Iterator[Any]:
-        topic = f"{self._image.rpartition('/')[0]}/{name}"
-        if self._types.get(topic) == message_type:
+    def _exposures(self) -> Iterator[Any]:
+        if topic := self._companion("exposure", EXPOSURE):
             for _, data in read_messages(self._path, [topic]):
-                yield self._deserialise(data, message_type)
+                yield self._deserialise(data, EXPOSURE)
+
+    def _companion(self, name: str, message_type: str) -> str | None:
+        """The topic of this name in the image's namespace, or else at the root."""
+        topics = f"{self._image.rpartition('/')[0]}/{name}", f"/{name}"
+        return next((topic for topic in topics if self._types.get(topic) == message_type), None)
 
     def _deserialise(self, data: bytes, message_type: str) -> Any:
         try:

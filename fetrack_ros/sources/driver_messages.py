@@ -20,6 +20,9 @@ from fetrack_ros.sources.message_types import (
 )
 from fetrack_ros.sources.recording import Recording
 
+# Longer than the longest exposure, so no camera pauses for so long.
+_LEAP_NS = 2_000_000_000
+
 
 class Message(NamedTuple):
     topic: str
@@ -29,19 +32,35 @@ class Message(NamedTuple):
     data: bytes
 
 
+class _Pace:
+    """Follows the camera's clock, but steps over its leaps: a driver's reset, or a loop."""
+
+    def __init__(self) -> None:
+        self._reached_ns: int | None = None
+        self._due_ns = 0
+
+    def due_ns(self, t_ns: int) -> int:
+        if self._reached_ns is None:
+            self._reached_ns = self._due_ns = t_ns
+        elif abs(t_ns - self._reached_ns) > _LEAP_NS:
+            self._reached_ns = t_ns
+        elif t_ns > self._reached_ns:
+            self._reached_ns, self._due_ns = t_ns, self._due_ns + t_ns - self._reached_ns
+        return self._due_ns
+
+
 def driver_messages(recording: Recording) -> Iterator[Message]:
     """Each image comes after its events, its exposure and, if it is the first labelled, its box."""
     label = recording.first_label
     first = next((item for item in recording.stream() if isinstance(item, Frame)), None)
     size = first.size if first else DAVIS346_SIZE
-    frames = packets = due_ns = 0
+    frames, packets, pace = 0, 0, _Pace()
     for item in recording.stream():
         if isinstance(item, Events):
-            due_ns = max(due_ns, item.last_ns)
-            yield _events_message(item, size, packets, due_ns)
+            yield _events_message(item, size, packets, pace.due_ns(item.last_ns))
             packets += 1
             continue
-        due_ns, header = max(due_ns, item.end_ns), header_message(item.start_ns)
+        due_ns, header = pace.due_ns(item.end_ns), header_message(item.start_ns)
         contents = {
             "exposure": new_message(EXPOSURE, header, time_message(item.end_ns), "exposure end"),
             "image": _image(item, header),

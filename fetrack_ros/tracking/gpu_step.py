@@ -1,9 +1,11 @@
 """The whole step on the GPU: two pictures and a crop go up, and five numbers come back."""
 
+import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import cv2
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -11,9 +13,30 @@ from torch import Tensor
 from fetrack_ros.nn.cuda_graph import CudaGraph
 from fetrack_ros.nn.model import Model
 from fetrack_ros.nn.network import normalise
-from fetrack_ros.sensor.data import Picture
+from fetrack_ros.sensor.data import DAVIS346_SIZE, Picture
 from fetrack_ros.tracking.crop import Crop
 from fetrack_ros.tracking.step import Peak, Step
+
+_log = logging.getLogger(__name__)
+
+
+def checked_gpu_step(model: Model) -> Step:
+    """A `GpuStep`, unless it fails or disagrees with crops cut on the CPU."""
+    frame, events = np.random.default_rng(0).integers(
+        256, size=(2, *DAVIS346_SIZE[::-1], 3), dtype=np.uint8
+    )
+    # At the network's own size both cut the very same pixels, so the same cell must win.
+    crop, peaks = Crop(-20, 90, model.spec.search_px), []
+    plain = Step(model)
+    try:
+        for step in plain, (fast := GpuStep(model)):
+            step.remember(frame, events, Crop(40, 140, model.spec.template_px), (0.5, 0.5))
+            peaks.append(step.find(frame, events, crop))
+        np.testing.assert_allclose(peaks[1], peaks[0], atol=0.02)
+    except Exception as failure:  # drivers raise errors of their own
+        _log.warning("Cutting crops on the CPU, without a CUDA graph: %r", failure)
+        return plain
+    return fast
 
 
 def cut_on_device(pictures: Tensor, crop: Tensor, side_px: int) -> Tensor:

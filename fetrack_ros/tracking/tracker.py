@@ -14,7 +14,7 @@ from fetrack_ros.nn.model import Model
 from fetrack_ros.sensor.data import DAVIS346_SIZE, Events, Frame
 from fetrack_ros.sensor.window import Observation
 from fetrack_ros.tracking.crop import Crop
-from fetrack_ros.tracking.gpu_step import GpuStep
+from fetrack_ros.tracking.gpu_step import checked_gpu_step
 from fetrack_ros.tracking.result import Result, State
 from fetrack_ros.tracking.step import Step
 
@@ -34,7 +34,7 @@ class Tracker:
             raise InputError(f"window must be {' or '.join(WINDOWS)}, not {window!r}")
         self.model = model if isinstance(model, Model) else load_model(model, device)
         self.min_window_ns = 1000 * self.model.spec.min_window_us if window == "model" else 0
-        self._step = GpuStep(self.model) if self.model.graphed else Step(self.model)
+        self._step = checked_gpu_step(self.model) if self.model.graphed else Step(self.model)
         self._box: Box | None = None
 
     @property
