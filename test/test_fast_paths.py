@@ -115,7 +115,7 @@ def test_the_gpu_step_follows_new_targets_and_picture_sizes(scene):
         for step in steps:
             step.remember(*first, Crop.around(box, 2), (0.5, 0.5))
             peaks.append(step.find(*second, Crop.around(box, 4)))
-        assert peaks[0] == pytest.approx(peaks[1], abs=0.01)
+        np.testing.assert_allclose(*peaks, atol=0.01)
 
 
 def test_a_gpu_step_that_cuts_wrongly_is_dropped_with_a_warning(monkeypatch, caplog):

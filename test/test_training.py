@@ -63,6 +63,12 @@ def test_pairs_repeat_and_their_boxes_are_where_the_shipped_model_finds_the_targ
     assert dense_loss(maps, batch.box, batch.present)[1] > 0.55
 
 
+def test_training_calibrates_on_unseen_pairs(material):
+    pairs, schedule = SimulatedPairs(material, SMALL, seed=1), Schedule(calibration_pairs=256)
+    spec = loop.calibrated_spec(read_model_file(SHIPPED_MODEL)[1], pairs, schedule)
+    assert spec.chance_of(0.05) < 0.2 and spec.chance_of(0.7) > 0.8
+
+
 def test_the_loss_prefers_the_true_cell_and_box():
     box, present = torch.tensor([[3.5 / 12, 6.5 / 12, 0.2, 0.3]]), torch.tensor([True])
 
@@ -84,12 +90,15 @@ def test_training_learns_and_resumes_where_it_was_killed(material, tmp_path, mon
         loop, "_load_imagenet_stem", lambda network: network.stem.load_state_dict(stem)
     )
     monkeypatch.setattr(loop, "_STEPS_A_CHECKPOINT", 20)
-    schedule, out = Schedule(steps=30, batch=4, rate=0.02), tmp_path / "model.safetensors"
+    schedule, out = (
+        Schedule(steps=30, batch=4, rate=0.02, calibration_pairs=8),
+        tmp_path / "model.safetensors",
+    )
     loop.train(material, out, schedule, "cpu", workers=0)
     whole = read_model_file(out.rename(tmp_path / "whole.safetensors"))[1]
     loop.train(material, out, schedule, "cpu", workers=0)  # from step 20
     torch.testing.assert_close(read_model_file(out)[1].state_dict(), whole.state_dict())
-    assert load_model(out).spec == SMALL
+    assert load_model(out).spec == SMALL  # so few pairs give no calibration
 
     pairs = SimulatedPairs(material, SMALL, 9)
     batch = default_collate([pairs[index] for index in range(16)])

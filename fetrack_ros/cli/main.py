@@ -5,10 +5,10 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from fetrack_ros.cli import bench, convert, demo, replay, track, train
+from fetrack_ros.cli import bench, calibrate, convert, demo, replay, track, train
 from fetrack_ros.errors import InputError
 
-_COMMANDS = (demo, track, convert, replay, bench, train)
+_COMMANDS = (demo, track, convert, replay, bench, train, calibrate)
 _INTERRUPTED = 130
 
 

@@ -37,7 +37,7 @@ def load_model(
     `precision` is "float32", or "auto" for the fastest arithmetic that keeps the accuracy.
     """
     chosen = choose_device(device)
-    spec, network = _read(Path(path).expanduser() if path else SHIPPED_MODEL)
+    spec, network = read_model(path)
     return tuned_model(spec, network, chosen, precision, scan)
 
 
@@ -106,7 +106,8 @@ def _distance(found: Maps, expected: Maps) -> float:
     return float(torch.stack([(a - b).norm() / b.norm() for a, b in zip(found, expected)]).max())
 
 
-def _read(path: Path) -> tuple[ModelSpec, Network]:
+def read_model(given: str | os.PathLike[str] | None) -> tuple[ModelSpec, Network]:
+    path = Path(given).expanduser() if given else SHIPPED_MODEL
     if not path.is_file():
         raise InputError(f"there is no model file at {path}")
     with path.open("rb") as file:

@@ -1,5 +1,6 @@
 """How a network is fed and read. A model file keeps this as its metadata."""
 
+import math
 from dataclasses import dataclass, field
 
 
@@ -18,8 +19,18 @@ class ModelSpec:
     # The size moves towards the predicted one by this times the score. With 0 it goes all the way.
     size_rate: float = 0.0
     min_side_px: float = 10.0
+    # Slope and intercept, from the score's logit to that of the chance that the box is right.
+    # Without them, nothing says when the target is gone.
+    calibration: list[float] | None = None
     # Arguments of the network's constructor.
     shape: dict[str, int] = field(default_factory=dict)
+
+    def chance_of(self, score: float) -> float:
+        """The calibrated score, or the raw one if there is no calibration."""
+        if self.calibration is None:
+            return score
+        slope, intercept = self.calibration
+        return 0.5 + 0.5 * math.tanh((slope * math.log(score / (1 - score)) + intercept) / 2)
 
 
 PAPER = ModelSpec("Mamba-FETrack", template_px=128, search_px=256)

@@ -41,7 +41,7 @@ def open_recording(
     labels = [file for file in _named(folder, ".txt") if file.name.lower() == "groundtruth.txt"]
     # Beside several recordings, it is unknown which one the labels describe.
     if labels and len(aedat_files) <= 1:
-        recording.first_label = read_first_label(labels[0])
+        recording.box_file, recording.first_label = labels[0], read_first_label(labels[0])
     return recording
 
 

@@ -1,6 +1,7 @@
 """What every recording offers."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from fetrack_ros.box import Box
@@ -18,6 +19,8 @@ class Recording:
 
     # The first frame that shows the target, where the recording knows it.
     first_label: Label | None = None
+    # A box for every frame, where there is one.
+    box_file: Path | None = None
     # Where it is known without reading everything.
     frame_count: int | None = None
 

@@ -1,4 +1,4 @@
-"""The whole step on the GPU: two pictures and a crop go up, and five numbers come back."""
+"""The whole step on the GPU: two pictures and a crop go up, and ten numbers come back."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -72,7 +72,7 @@ class GpuStep(Step):
         self._memory = kept or self._memory
 
     @torch.inference_mode()
-    def find(self, frame: Picture, events: Picture, crop: Crop) -> Peak:
+    def find(self, frame: Picture, events: Picture, crop: Crop) -> list[Peak]:
         self._crop.numpy()[:] = crop
         if self._pictures.shape[1:] != events.shape:
             self._pictures = torch.zeros(
@@ -86,10 +86,10 @@ class GpuStep(Step):
         staged[1] = events
         for on_device, on_host in zip(self._device_inputs, (self._pictures, self._crop)):
             on_device.copy_(on_host, non_blocking=True)
-        return Peak(*self._run()[0].tolist())
+        return list(map(Peak._make, self._run()[0].tolist()))
 
     def _on_device(self, pictures: Tensor, crop: Tensor) -> tuple[Tensor]:
         frame, events = normalise(cut_on_device(pictures, crop, self._model.spec.search_px)).chunk(
             2
         )
-        return (self._best_cell(self._model.locate(self._memory, frame, events)),)
+        return (self._best_cells(self._model.locate(self._memory, frame, events)),)

@@ -5,9 +5,10 @@ import numpy as np
 
 from fetrack_ros.sensor.data import Picture
 from fetrack_ros.sensor.event_image import BACKGROUND_RGB
-from fetrack_ros.tracking.result import Result
+from fetrack_ros.tracking.result import Result, State
 
-_BOX_RGB, _TEXT_RGB, _EDGE_RGB = (40, 255, 60), (255, 255, 255), (0, 0, 0)
+_BOX_RGB = {State.TRACKING: (40, 255, 60), State.UNCERTAIN: (255, 190, 30)}
+_TEXT_RGB, _EDGE_RGB = (255, 255, 255), (0, 0, 0)
 _LEAST_MEAN, _MOST_GAIN = 70, 12
 _BAR_PX = 16
 
@@ -22,11 +23,11 @@ def draw_overlay(frame: Picture, event_image: Picture, result: Result) -> Pictur
     cv2.copyTo(cv2.addWeighted(overlay, 0.3, event_image, 0.7, 0), fired, overlay)
 
     overlay[:_BAR_PX] //= 3
-    text = "waiting for a target"
+    text = "waiting for a target" if result.state == State.WAITING else "not in view: searching"
     if (box := result.box) is not None:
         text = f"{result.state.value}  {result.score:.2f}"
         corners = (round(box.x), round(box.y)), (round(box.x + box.w) - 1, round(box.y + box.h) - 1)
         cv2.rectangle(overlay, *corners, _EDGE_RGB, 3)
-        cv2.rectangle(overlay, *corners, _BOX_RGB, 2)
+        cv2.rectangle(overlay, *corners, _BOX_RGB[result.state], 2)
     cv2.putText(overlay, text, (4, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.42, _TEXT_RGB, 1, cv2.LINE_AA)
     return overlay

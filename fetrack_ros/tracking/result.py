@@ -9,6 +9,8 @@ from fetrack_ros.box import Box
 class State(str, Enum):
     WAITING = "waiting"
     TRACKING = "tracking"
+    UNCERTAIN = "uncertain"
+    NOT_IN_VIEW = "not_in_view"
 
 
 @dataclass(frozen=True)

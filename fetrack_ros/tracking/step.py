@@ -32,7 +32,8 @@ class Step:
         self._memory: Memory = ()
         cells = model.spec.search_px // _CELL_PX
         hann = torch.hann_window(cells + 2, periodic=False, device=model.device)[1:-1]
-        self._window = torch.outer(hann, hann).flatten() ** model.spec.hann_power
+        window = torch.outer(hann, hann).flatten() ** model.spec.hann_power
+        self._windows = torch.stack([window, torch.ones_like(window)])
 
     def remember(
         self, frame: Picture, events: Picture, crop: Crop, size: tuple[float, ...]
@@ -40,15 +41,17 @@ class Step:
         frames, images = self._cut(frame, events, crop, self._model.spec.template_px)
         self._memory = self._model.remember(frames, images, frames.new_tensor([size]))
 
-    def find(self, frame: Picture, events: Picture, crop: Crop) -> Peak:
+    def find(self, frame: Picture, events: Picture, crop: Crop) -> list[Peak]:
+        """The best cell under the Hann window, and the best of all."""
         frames, images = self._cut(frame, events, crop, self._model.spec.search_px)
-        return Peak(*self._best_cell(self._model.locate(self._memory, frames, images)).tolist())
+        best = self._best_cells(self._model.locate(self._memory, frames, images))
+        return list(map(Peak._make, best.tolist()))
 
     def _cut(self, frame: Picture, events: Picture, crop: Crop, side_px: int) -> tuple[Tensor, ...]:
         crops = np.stack([crop.cut(frame, side_px), crop.cut(events, side_px)])
         return normalise(torch.from_numpy(crops).to(self._model.device)).chunk(2)
 
-    def _best_cell(self, maps: Maps) -> Tensor:
+    def _best_cells(self, maps: Maps) -> Tensor:
         scores = maps.score.flatten()
-        best = (scores * self._window).argmax(0, keepdim=True)
-        return torch.cat([scores[:, None], maps.boxes()[0]], 1).index_select(0, best)[0]
+        best = (scores * self._windows).argmax(1)
+        return torch.cat([scores[:, None], maps.boxes()[0]], 1).index_select(0, best)

@@ -15,8 +15,9 @@ from fetrack_ros.sensor.data import DAVIS346_SIZE, Events, Frame
 from fetrack_ros.sensor.window import Observation
 from fetrack_ros.tracking.crop import Crop
 from fetrack_ros.tracking.gpu_step import checked_gpu_step
+from fetrack_ros.tracking.long_term import Candidate, LongTerm, Look
 from fetrack_ros.tracking.result import Result, State
-from fetrack_ros.tracking.step import Step
+from fetrack_ros.tracking.step import Peak, Step
 
 
 class Tracker:
@@ -36,6 +37,7 @@ class Tracker:
         self.min_window_ns = 1000 * self.model.spec.min_window_us if window == "model" else 0
         self._step = checked_gpu_step(self.model) if self.model.graphed else Step(self.model)
         self._box: Box | None = None
+        self._long_term: LongTerm | None = None
 
     @property
     def started(self) -> bool:
@@ -51,26 +53,44 @@ class Tracker:
         event_image = observation.event_image(self.min_window_ns)
         self._step.remember(observation.frame.image, event_image, crop, crop.shares_of(visible)[2:])
         self._box = visible
+        if self.model.spec.calibration:
+            self._long_term = LongTerm(visible, observation.frame.size)
         return Result(State.TRACKING, visible, 1.0)
 
     def update(self, observation: Observation) -> Result:
-        if (last := self._box) is None:
+        if self._box is None:
             return Result(State.WAITING)
-        spec = self.model.spec
-        crop = Crop.around(last, spec.search_factor)
+        look = self.looking_at(observation)
+        if self._long_term:
+            return self._long_term.update(look)
+        self._box, score = look(self._box)[0]
+        return Result(State.TRACKING, self._box, score)
+
+    def looking_at(self, observation: Observation) -> Look:
+        """A function that searches this observation about any box. It changes no state."""
+        frame, spec = observation.frame, self.model.spec
         event_image = observation.event_image(self.min_window_ns)
-        peak = self._step.find(observation.frame.image, event_image, crop)
-        if not all(map(math.isfinite, peak)):
-            raise InputError(f"{self.model} gave a box that is not a number")
-        box = crop.box_of(*peak[1:])
-        if rate := spec.size_rate * peak.score:
-            w, h = last.w + rate * (box.w - last.w), last.h + rate * (box.h - last.h)
-            box = Box.around(*box.centre, w, h)
-        self._box = _clipped(box, observation.frame.size, spec.min_side_px)
-        return Result(State.TRACKING, self._box, peak.score)
+
+        def candidate(peak: Peak, crop: Crop, last: Box) -> Candidate:
+            if not all(map(math.isfinite, peak)):
+                raise InputError(f"{self.model} gave a box that is not a number")
+            box = crop.box_of(*peak[1:])
+            if rate := spec.size_rate * peak.score:
+                w, h = last.w + rate * (box.w - last.w), last.h + rate * (box.h - last.h)
+                box = Box.around(*box.centre, w, h)
+            return Candidate(
+                _clipped(box, frame.size, spec.min_side_px), spec.chance_of(peak.score)
+            )
+
+        def look(about: Box) -> tuple[Candidate, Candidate]:
+            crop = Crop.around(about, spec.search_factor)
+            near, anywhere = self._step.find(frame.image, event_image, crop)
+            return candidate(near, crop, about), candidate(anywhere, crop, about)
+
+        return look
 
     def reset(self) -> None:
-        self._box = None
+        self._box = self._long_term = None
 
     def follow(
         self, observations: Iterable[Observation], first_index: int, box: Box

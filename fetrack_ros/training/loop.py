@@ -1,13 +1,14 @@
 """The training loop."""
 
-from dataclasses import asdict
+import logging
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import nn
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
 from fetrack_ros.errors import InputError
@@ -17,11 +18,14 @@ from fetrack_ros.nn.model_file import write_model_file
 from fetrack_ros.nn.network import normalise
 from fetrack_ros.nn.selection import use_kernels
 from fetrack_ros.nn.small import SmallNetwork
-from fetrack_ros.nn.spec import SMALL
+from fetrack_ros.nn.spec import SMALL, ModelSpec
 from fetrack_ros.output import refuse_existing, staged
+from fetrack_ros.training.calibration import fit_calibration, outcomes_on_pairs
 from fetrack_ros.training.loss import dense_loss
 from fetrack_ros.training.pairs import Pair, SimulatedPairs
 from fetrack_ros.training.schedule import Schedule
+
+_log = logging.getLogger(__name__)
 
 _CHECKPOINT_VERSION = 1
 _STEPS_A_CHECKPOINT = 250
@@ -64,7 +68,21 @@ def train(
         progress.set_postfix(iou=f"{mean_iou:.3f}", refresh=False)
         if (step + 1) % _STEPS_A_CHECKPOINT == 0:
             _save(checkpoint, step + 1, schedule, network, optimisers)
-    write_model_file(out, SMALL, network)
+    write_model_file(out, calibrated_spec(network.cpu(), loader.dataset, schedule), network)
+
+
+def calibrated_spec(network: SmallNetwork, pairs: Dataset[Pair], schedule: Schedule) -> ModelSpec:
+    """Calibrate on the pairs that follow the last one trained on."""
+    use_kernels(network, next(candidate_kernels("auto", torch.device("cpu"))))
+    first = schedule.steps * schedule.batch
+    unseen = DataLoader(
+        pairs, schedule.batch, sampler=range(first, first + schedule.calibration_pairs)
+    )
+    try:
+        return replace(SMALL, calibration=fit_calibration(outcomes_on_pairs(network, unseen)))
+    except InputError as error:  # the weights are worth keeping all the same
+        _log.warning("The model is saved without a calibration: %s", error)
+        return SMALL
 
 
 def _load_imagenet_stem(network: SmallNetwork) -> None:

@@ -10,6 +10,7 @@ class Schedule:
     rate: float = 3e-3
     weight_decay: float = 0.03
     seed: int = 0
+    calibration_pairs: int = 4000
 
     def rate_at(self, step: int) -> float:
         """A short warm-up, a plateau, then down to zero over the last 60%."""

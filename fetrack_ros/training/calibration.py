@@ -1,0 +1,72 @@
+"""Fitting the map from a network's raw score to the chance that its box is right."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import torch
+
+from fetrack_ros.box import Box
+from fetrack_ros.errors import InputError
+from fetrack_ros.nn.network import Network, normalise
+from fetrack_ros.sensor.window import Observation
+from fetrack_ros.tracking.tracker import Tracker
+from fetrack_ros.training.pairs import Pair
+
+# A raw score, and whether the box that came with it was right.
+Outcome = tuple[float, bool]
+
+_RIGHT_IOU = 0.5
+_LEAST_OF_EACH = 20
+
+
+def fit_calibration(outcomes: Iterable[Outcome]) -> list[float]:
+    """Platt scaling: the slope and intercept of a logistic regression on the score's logit."""
+    scores, right = np.array(list(outcomes), float).reshape(-1, 2).T
+    if min(right.sum(), (1 - right).sum()) < _LEAST_OF_EACH:
+        raise InputError(
+            f"calibration needs {_LEAST_OF_EACH} right and {_LEAST_OF_EACH} wrong boxes, but there "
+            f"were {right.sum():.0f} and {(1 - right).sum():.0f}"
+        )
+    features = np.column_stack([np.log(scores / (1 - scores)), np.ones(len(scores))])
+    weights = np.zeros(2)
+    for _ in range(30):  # Newton's method; the penalty keeps cleanly separated outcomes finite
+        chance = 1 / (1 + np.exp(-features @ weights))
+        curvature = features.T * (chance * (1 - chance)) @ features + np.eye(2)
+        weights -= np.linalg.solve(curvature, features.T @ (chance - right) + weights)
+    if weights[0] <= 0:
+        raise InputError("this model's score is no higher when its box is right")
+    return weights.tolist()
+
+
+def outcomes_on_pairs(network: Network, batches: Iterable[Pair]) -> Iterator[Outcome]:
+    network.eval()
+    for pairs in batches:
+        with torch.inference_mode():
+            maps = network(*map(normalise, pairs[:4]), pairs.target_size)
+        scores, best = maps.score.flatten(1).max(1)
+        boxes = maps.boxes()[range(len(best)), best]
+        for score, box, true, present in zip(
+            *(x.tolist() for x in (scores, boxes, pairs.box, pairs.present))
+        ):
+            yield score, present and Box.around(*box).iou(Box.around(*true)) >= _RIGHT_IOU
+
+
+def outcomes_on_recording(
+    tracker: Tracker, labelled: Iterable[tuple[Observation, Box | None]]
+) -> Iterator[Outcome]:
+    """Look where the target last was and, on every fourth frame, somewhere else.
+
+    The tracker's model must be uncalibrated.
+    """
+    rng, last = np.random.default_rng(0), None
+    for index, (seen, true) in enumerate(labelled):
+        if last is not None:
+            x, y = rng.uniform(0, seen.frame.size).tolist()
+            elsewhere = Box.around(x, y, last.w, last.h)
+            look = tracker.looking_at(seen)
+            for about in [last, elsewhere][: 1 + (index % 4 == 0)]:
+                box, score = look(about)[0]
+                yield score, true is not None and box.iou(true) >= _RIGHT_IOU
+        elif true:
+            tracker.start(seen, true)
+        last = true or last

@@ -1,0 +1,94 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fetrack_ros import Box, InputError, Tracker, load_model
+from fetrack_ros.cli.main import main
+from fetrack_ros.sensor.data import Frame
+from fetrack_ros.sensor.window import Observation
+from fetrack_ros.sources.simulator.layers import Layer, place, render
+from fetrack_ros.sources.simulator.shapes import random_silhouette, random_texture
+from fetrack_ros.tracking.crop import Crop
+from fetrack_ros.tracking.long_term import Candidate, LongTerm
+from fetrack_ros.tracking.result import State
+from fetrack_ros.training.calibration import fit_calibration
+
+SIDE = 40
+
+
+def views(seed, centres):
+    """A target at each centre in turn, or missing for None."""
+    rng = np.random.default_rng(seed)
+    backdrop = Layer(random_texture(rng, 346, 260, 12), lambda _: place((0, 0), (0, 0), np.eye(2)))
+    look = np.dstack([random_texture(rng, SIDE, SIDE, 14), random_silhouette(rng, SIDE, SIDE)])
+    for at in centres:
+        target = Layer(look, lambda _, at=at: place((SIDE / 2, SIDE / 2), at, np.eye(2)))
+        yield Observation(
+            Frame(render([backdrop, target][: 1 + bool(at)], 0, Box(0, 0, 346, 260)), 0, 1)
+        )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_target_that_leaves_is_reported_gone_and_found_elsewhere(seed):
+    first, later = (60, 60), (290, 200)
+    seen = views(seed, [first] * 5 + [None] * 15 + [later] * 15)
+    results = [result for _, result in Tracker().follow(seen, 0, Box.around(*first, SIDE, SIDE))]
+    assert {result.state for result in results[:5]} == {State.TRACKING}
+    assert results[5].state == State.UNCERTAIN and results[5].box and results[5].score < 0.5
+    assert {(result.state, result.box) for result in results[12:20]} == {(State.NOT_IN_VIEW, None)}
+    assert results[-1].state == State.TRACKING
+    assert results[-1].box.iou(Box.around(*later, SIDE, SIDE)) > 0.6
+
+
+def test_a_model_without_a_calibration_always_gives_a_box():
+    model = load_model()
+    model.spec = replace(model.spec, calibration=None)
+    results = Tracker(model).follow(views(0, [(60, 60)] + [None] * 9), 0, Box(40, 40, SIDE, SIDE))
+    assert all(result.box and result.state == State.TRACKING for _, result in results)
+
+
+@pytest.mark.parametrize("side", [8, 25, 130])
+def test_the_search_covers_the_picture_at_a_bounded_cost(side):
+    long_term, covered, looks = (
+        LongTerm(Box(0, 0, side, side), (346, 260)),
+        np.zeros((260, 346)),
+        [],
+    )
+
+    def look(about):
+        x, y, crop_side = Crop.around(about, 3)  # where a whole target fits in the crop
+        covered[max(y, 0) : y + crop_side, max(x, 0) : x + crop_side] = 1
+        looks.append(about)
+        return (Candidate(about, 0.0),) * 2
+
+    for frame in range(1, 100):
+        long_term.update(look)
+        assert len(looks) <= 4 * frame
+    assert covered.all()
+
+
+def test_one_convincing_glimpse_does_not_end_a_loss():
+    long_term, box = LongTerm(Box(0, 0, 30, 30), (346, 260)), Box(200, 200, 30, 30)
+    scores = [0.0] * 4 + [0.95, 0.0, 0.7, 0.7, 0.7, 0.95, 0.95]
+    states = [long_term.update(lambda _, s=s: (Candidate(box, s),) * 2).state for s in scores]
+    assert states[3:] == [State.NOT_IN_VIEW] * 7 + [State.TRACKING]
+
+
+def test_the_fit_recovers_a_known_calibration():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 2, 20_000)
+    right = rng.random(len(logits)) < 1 / (1 + np.exp(-(2 * logits + 1)))
+    assert fit_calibration(zip(1 / (1 + np.exp(-logits)), right)) == pytest.approx([2, 1], abs=0.1)
+    with pytest.raises(InputError, match="30 and 0"):
+        fit_calibration([(0.9, True)] * 30)
+
+
+def test_the_command_calibrates_a_model_on_recordings(felt_v1, felt_v2, bag, tmp_path, capsys):
+    out = tmp_path / "calibrated.safetensors"
+    assert main(["calibrate", str(bag), "--out", str(out)]) == 1
+    assert "no groundtruth.txt" in capsys.readouterr().err
+    assert main(["calibrate", *map(str, [felt_v1, felt_v2] * 2), "--out", str(out)]) == 0
+    spec = load_model(out).spec
+    assert spec.calibration != load_model().spec.calibration
+    assert spec.chance_of(0.05) < 0.2 and spec.chance_of(0.7) > 0.8
