@@ -35,18 +35,22 @@ def latency_figures(device: str, seconds: float, stop: threading.Event) -> Itera
     scene = BusyScene(round(seconds * FRAME_RATE_HZ), events_hz=1e6)
     tracker = Tracker(device=device)
     tracker.warm_up()
-    steps_ms = _steps_ms(tracker, scene)
+    # A processor that has been idle is slower, with or without ROS, so the step is timed both ways.
+    periods_s = {"at 40 frames/s": 1 / FRAME_RATE_HZ, "back to back": 0.0}
+    before_ms = {pace: _steps_ms(tracker, scene, period_s) for pace, period_s in periods_s.items()}
     answers: list[Answer] = []
     with private_tracker({"device": device}, stop) as (replay, _):
         replay.play(driver_messages(scene), 1.0, lockstep=False, on_answer=answers.append)
         report = _next_report(replay)
-    steps_ms += _steps_ms(tracker, scene)
+    steps_ms = {p: before_ms[p] + _steps_ms(tracker, scene, s) for p, s in periods_s.items()}
     round_trips_ms = [1000 * answer.latency_s for answer in answers if answer.latency_s]
     for name, percentile in (("median", 50), ("p99", 99)):
-        alone_ms, node_ms = np.percentile(steps_ms, percentile), float(report[f"latency_{name}_ms"])
-        yield Figure(f"Tracking step alone, {name}", float(alone_ms), "ms")
-        more = f"{node_ms - alone_ms:+.2f} ms beside the step alone"
-        yield Figure(f"Node at 1 Mev/s, received to published, {name}", node_ms, "ms", more)
+        node_ms = float(report[f"latency_{name}_ms"])
+        yield Figure(f"Node at 1 Mev/s, received to published, {name}", node_ms, "ms")
+        for pace, times_ms in steps_ms.items():
+            alone_ms = float(np.percentile(times_ms, percentile))
+            more = f"the node takes {node_ms - alone_ms:+.2f} ms"
+            yield Figure(f"Tracking step alone, {pace}, {name}", alone_ms, "ms", more)
         round_trip_ms = float(np.percentile(round_trips_ms, percentile))
         yield Figure(
             f"Node at 1 Mev/s, sent to heard by another process, {name}", round_trip_ms, "ms"
@@ -116,15 +120,16 @@ def _time_to_first_box_s(
     return heard_s[1] - began_s
 
 
-def _steps_ms(tracker: Tracker, scene: BusyScene) -> list[float]:
+def _steps_ms(tracker: Tracker, scene: BusyScene, period_s: float) -> list[float]:
     assert scene.first_label
-    first, *others = islice(scene, 200)
+    first, *others = islice(scene, 400)
     tracker.start(first, scene.first_label.box)
     steps_ms = []
     for seen in others:
         began_s = time.perf_counter()
         tracker.update(seen)
         steps_ms.append(1000 * (time.perf_counter() - began_s))
+        time.sleep(max(period_s - steps_ms[-1] / 1000, 0))
     return steps_ms
 
 

@@ -19,16 +19,25 @@ _GREEN, _AMBER = ColorRGBA(r=0.2, g=1.0, b=0.2, a=1.0), ColorRGBA(r=1.0, g=0.7, 
 _LINE_WIDTH_M = 0.005
 
 
-def detections_message(header: Header, result: Result) -> Detection2DArray:
-    if (box := result.box) is None:
-        return Detection2DArray(header=header)
-    guess = ObjectHypothesisWithPose()
-    guess.hypothesis.class_id, guess.hypothesis.score = _TARGET, result.score
-    detection = Detection2D(header=header, results=[guess], id=_TARGET)
-    bbox = detection.bbox
-    bbox.center.position.x, bbox.center.position.y = box.centre
-    bbox.size_x, bbox.size_y = float(box.w), float(box.h)
-    return Detection2DArray(header=header, detections=[detection])
+class DetectionsMessage:
+    """Refills one message: building its dozen nested parts anew would delay every box."""
+
+    def __init__(self) -> None:
+        guess = ObjectHypothesisWithPose()
+        guess.hypothesis.class_id = _TARGET
+        self._detection = Detection2D(results=[guess], id=_TARGET)
+        self._empty, self._full = Detection2DArray(), Detection2DArray(detections=[self._detection])
+
+    def of(self, header: Header, result: Result) -> Detection2DArray:
+        if (box := result.box) is None:
+            self._empty.header = header
+            return self._empty
+        self._full.header = self._detection.header = header
+        self._detection.results[0].hypothesis.score = result.score
+        bbox = self._detection.bbox
+        bbox.center.position.x, bbox.center.position.y = box.centre
+        bbox.size_x, bbox.size_y = float(box.w), float(box.h)
+        return self._full
 
 
 def bearing_message(header: Header, ray: NDArray) -> Vector3Stamped:

@@ -45,7 +45,7 @@ class Inputs:
         self._started_s = time.monotonic()
         warm_decoders()
         node.create_timer(_DISCOVERY_PERIOD_S, self._discover)
-        node.create_timer(QUIET_S / 2, self._release)
+        self._wait_timer = node.create_timer(QUIET_S / 2, self._release)
         self._discover()
 
     def _discover(self) -> None:
@@ -138,6 +138,11 @@ class Inputs:
                     "exposures, so only the frames are tracked. Check events_topic:=. "
                     "libcaer_driver before 1.5.4 stamps its frames wrongly.",
                 )
+        # Each needless wake-up would take the interpreter from the tracking thread.
+        if not self._intake.is_waiting:
+            self._wait_timer.cancel()
+        elif self._wait_timer.is_canceled():
+            self._wait_timer.reset()
 
 
 def _message_type(name: str, type_name: str) -> Any:

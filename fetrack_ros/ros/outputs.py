@@ -41,6 +41,7 @@ class Outputs:
         self._overlay = node.create_publisher(Image, "~/overlay", 5)
         self._event_image = node.create_publisher(Image, "~/event_image", 5)
         self._markers = node.create_publisher(MarkerArray, "~/markers", 5)
+        self._detections_message = conversions.DetectionsMessage()
         self._trail: deque[NDArray] = deque(maxlen=_TRAIL_FRAMES)
         self._state_lock = threading.Lock()
 
@@ -52,7 +53,7 @@ class Outputs:
 
     def publish(self, arrival: Arrival, result: Result) -> None:
         """The box goes out first; what people look at follows, and only if someone listens."""
-        self._detections.publish(conversions.detections_message(arrival.header, result))
+        self._detections.publish(self._detections_message.of(arrival.header, result))
         self._health.timed("latency", time.monotonic() - arrival.ready_s)
         self.publish_state(result.state.value)
         self._publish_directions(arrival, result)

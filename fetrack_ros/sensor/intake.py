@@ -58,6 +58,10 @@ class Intake:
     def add_image(self, image: Picture, stamp_ns: int, header: Any, now_s: float) -> None:
         self._waiting.append(_Waiting(image, stamp_ns, header, now_s))
 
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting)
+
     def take_ready(self, now_s: float) -> Iterator[Arrival]:
         while self._waiting:
             oldest = self._waiting[0]
