@@ -32,7 +32,7 @@ def views(seed, centres):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_target_that_leaves_is_reported_gone_and_found_elsewhere(seed):
     first, later = (60, 60), (290, 200)
-    seen = views(seed, [first] * 5 + [None] * 15 + [later] * 15)
+    seen = views(seed, [first] * 5 + [None] * 15 + [later] * 25)
     results = [result for _, result in Tracker().follow(seen, 0, Box.around(*first, SIDE, SIDE))]
     assert {result.state for result in results[:5]} == {State.TRACKING}
     assert results[5].state == State.UNCERTAIN and results[5].box and results[5].score < 0.5
@@ -62,9 +62,9 @@ def test_the_search_covers_the_picture_at_a_bounded_cost(side):
         looks.append(about)
         return (Candidate(about, 0.0),) * 2
 
-    for frame in range(1, 100):
+    for frame in range(1, 200):
         long_term.update(look)
-        assert len(looks) <= 4 * frame
+        assert len(looks) <= 2 * frame
     assert covered.all()
 
 

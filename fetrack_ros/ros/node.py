@@ -35,7 +35,7 @@ class TrackerNode(Node):
         self.get_logger().info(f"Running {self._model}")
         tracker = Tracker(self._model, window=settings.window)
         self._health = Health(self.get_logger())
-        self._outputs = Outputs(self, self._health, tracker.min_window_ns, self._rays)
+        self._outputs = Outputs(self, self._health, self._rays)
         self._worker = Worker(
             tracker, first_box, settings.max_lag_ms / 1000, self._health, self._outputs
         )

@@ -30,11 +30,10 @@ class Outputs:
         self,
         node: Node,
         health: Health,
-        min_window_ns: int,
         rays: Callable[[ArrayLike, tuple[int, int]], NDArray],
     ) -> None:
         self.state = ""
-        self._health, self._min_window_ns, self._rays = health, min_window_ns, rays
+        self._health, self._rays = health, rays
         self._detections = node.create_publisher(Detection2DArray, "~/detections", 100)
         self._bearing = node.create_publisher(Vector3Stamped, "~/bearing", 10)
         self._state = node.create_publisher(String, "~/state", LATCHED)
@@ -79,7 +78,7 @@ class Outputs:
         wants_events = self._event_image.get_subscription_count()
         if not wants_overlay and not wants_events:
             return
-        event_image = arrival.observation.event_image(self._min_window_ns)
+        event_image = arrival.observation.event_image()  # as the worker drew it
         if wants_overlay:
             overlay = draw_overlay(arrival.observation.frame.image, event_image, result)
             self._overlay.publish(conversions.image_message(arrival.header, overlay))

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from dataclasses import replace
 from statistics import median
 from typing import NamedTuple, Protocol
 
@@ -10,6 +11,7 @@ from fetrack_ros.box import Box
 from fetrack_ros.errors import InputError
 from fetrack_ros.ros.health import Health
 from fetrack_ros.sensor.intake import Arrival
+from fetrack_ros.sensor.window import DrawnObservation
 from fetrack_ros.tracking.result import Result, State
 from fetrack_ros.tracking.tracker import Tracker
 
@@ -101,9 +103,16 @@ class Worker:
     def _next_frame(self) -> Arrival:
         if len(self._queue) * median(self._steps_s) > self._max_lag_s:
             while len(self._queue) > 1 and self._box_for(self._queue[0]) is None:
-                self._history.append(self._queue.popleft())
+                self._keep(self._queue.popleft())
                 self._skipped()
         return self._queue.popleft()
+
+    def _keep(self, arrival: Arrival) -> Arrival:
+        """Draw the event image once, for the step, the overlay and the history."""
+        seen = arrival.observation
+        drawn = DrawnObservation(seen.frame, picture=seen.event_image(self._tracker.min_window_ns))
+        self._history.append(replace(arrival, observation=drawn))
+        return self._history[-1]
 
     def _is_targets(self, arrival: Arrival) -> bool:
         return (target := self._target) is not None and target.stamp_ns == arrival.stamp_ns
@@ -126,7 +135,7 @@ class Worker:
 
     def _track(self, arrival: Arrival) -> None:
         box, began_s = self._box_for(arrival), time.monotonic()
-        self._history.append(arrival)
+        arrival = self._keep(arrival)
         if box is None:
             self._await_target()
         else:

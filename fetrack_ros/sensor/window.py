@@ -37,6 +37,16 @@ class Observation:
         return draw_event_image(self.batches, self.frame.size, start_ns, self.frame.end_ns)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DrawnObservation(Observation):
+    """Keeps one event image in place of the events, which can be fifteen times as large."""
+
+    picture: Picture
+
+    def event_image(self, min_window_ns: int = 0) -> Picture:
+        return self.picture
+
+
 class EventHistory:
     """The recent events that a coming frame may need, within a fixed bound."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import cycle, islice
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +23,6 @@ _LIKELY, _UNLIKELY = 0.5, 0.2
 # Most of what a search of the picture sees is not the target, so it needs stronger evidence.
 _CONVINCING = 0.85
 _FRAMES_TO_LOSE, _FRAMES_TO_FIND = 4, 2
-# With the look at the last place and a second look at the best, five steps fit in a frame's 25 ms.
-_TILES_A_FRAME = 2
 # In target sizes. A crop spans four, so every place lies well inside some tile.
 _TILE_SPACING = 2.75
 
@@ -64,19 +62,20 @@ class LongTerm:
         return Result(State.TRACKING, *candidate)
 
     def _search(self, look: Look, best: Candidate) -> Candidate | None:
-        """The target, once something has been convincing on several frames running."""
+        """The target, once something has been convincing on several frames running.
+
+        It takes one look a frame, so that two cores still keep up with the camera.
+        """
         if self._suspect is None:
             self._tiles = self._tiles or cycle(_tiles(self._trusted, self._size))
-            others = (look(tile)[1] for tile in islice(self._tiles, _TILES_A_FRAME))
-            best = max(best, *others, key=lambda candidate: candidate.score)
-            if best.score < _LIKELY:
-                return None
-        centred, _ = look(self._suspect or best.box)
-        if centred.score < _CONVINCING:
-            self._suspect, self._sightings = None, 0
-            return None
-        self._suspect, self._sightings = centred.box, self._sightings + 1
-        return centred if self._sightings >= _FRAMES_TO_FIND else None
+            best = max(best, look(next(self._tiles))[1], key=lambda candidate: candidate.score)
+            is_suspect = best.score >= _LIKELY
+        else:
+            best, _ = look(self._suspect)
+            is_suspect = best.score >= _CONVINCING
+        self._suspect = best.box if is_suspect else None
+        self._sightings = self._sightings + 1 if best.score >= _CONVINCING else 0
+        return best if self._sightings >= _FRAMES_TO_FIND else None
 
 
 def _tiles(target: Box, size: tuple[int, int]) -> list[Box]:
