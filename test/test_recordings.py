@@ -93,9 +93,7 @@ def write_drivers_bag(path, form, events, image_topics=("/cam/image_raw",)):
     with Writer(path, version=9, storage_plugin=StoragePlugin.MCAP) as writer:
         for topic in image_topics:
             writer.write(
-                writer.add_connection(
-                    topic, IMAGE, header_message, new_message, serialised, typestore=typestore()
-                ),
+                writer.add_connection(topic, IMAGE, typestore=typestore()),
                 1,
                 serialised(image),
             )

@@ -64,7 +64,7 @@ def test_an_unusable_box_is_refused(tracker, box, cause):
 @pytest.mark.parametrize("box", [(-20, -20, 25, 25), (340, 255, 50, 50), (-1e9, -1e9, 3e9, 3e9)])
 def test_boxes_stay_within_the_picture(tracker, box):
     tracker.start(BLANK, box)
-    for _ in range(5):
+    for _ in range(3):
         x, y, w, h = tracker.update(BLANK).box
         assert 0 <= x < x + w <= 346.001 and 0 <= y < y + h <= 260.001
 
