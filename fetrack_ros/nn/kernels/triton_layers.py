@@ -29,7 +29,9 @@ def convolve(
     total = tl.load(bias + path * CHANNELS + c, c < CHANNELS, 0.0)
     for back in tl.static_range(TAPS):
         shift = towards_start * back
-        exists = (c < CHANNELS) & (t + shift >= 0) & (t + shift < TOKENS)
+        # A whole tile, since newer interpreters lose the type of a scalar mask.
+        token = t + shift + tl.zeros_like(c)
+        exists = (c < CHANNELS) & (token >= 0) & (token < TOKENS)
         tap = tl.load(weight + (path * TAPS + TAPS - 1 - back) * CHANNELS + c, c < CHANNELS, 0.0)
         total += tap * tl.load(uz + shift * UZ_WIDTH + c, exists, 0.0).to(tl.float32)
     tl.store(out + (path * rows + row) * CHANNELS + c, total * tl.sigmoid(total), c < CHANNELS)
