@@ -23,7 +23,7 @@ _SHORT_FRAMES, _LONG_FRAMES = 400, 21_500
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(_PARTS)} (default: all)")
-    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    options.add_device_option(parser)
     parser.add_argument(
         "--seconds", type=options.at_least(0.5, float), default=10.0, help="for each comparison"
     )

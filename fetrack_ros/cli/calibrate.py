@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
+from fetrack_ros.cli import options
 from fetrack_ros.errors import InputError
 from fetrack_ros.output import refuse_existing
 
@@ -16,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "recordings", nargs="+", type=Path, help="sequences with a groundtruth.txt row a frame"
     )
     parser.add_argument("--model", default="", help="default: the shipped model")
-    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    options.add_device_option(parser)
     parser.add_argument("--out", type=Path, required=True, help="the calibrated model file")
 
 

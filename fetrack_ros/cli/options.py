@@ -26,11 +26,15 @@ def at_least(least: float, kind: type = int) -> Callable[[str], float]:
     return number
 
 
+def add_device_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+
+
 def add_model_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model", default="", help="a model file or the authors' checkpoint (default: shipped)"
     )
-    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    add_device_option(parser)
     parser.add_argument("--precision", default="auto", choices=PRECISIONS)
     parser.add_argument("--scan", default="auto", choices=SCANS, help="the selective scan's kernel")
 

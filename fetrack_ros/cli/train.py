@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--steps", type=options.at_least(1), default=Schedule.steps)
     parser.add_argument("--batch", type=options.at_least(2), default=Schedule.batch)
     parser.add_argument("--seed", type=options.at_least(0), default=Schedule.seed)
-    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    options.add_device_option(parser)
     parser.add_argument(
         "--workers", type=options.at_least(0), default=1, help="processes that make pairs"
     )
