@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -62,9 +63,12 @@ def test_an_unusable_box_is_refused(tracker, box, cause):
 
 
 @pytest.mark.parametrize("box", [(-20, -20, 25, 25), (340, 255, 50, 50), (-1e9, -1e9, 3e9, 3e9)])
-def test_boxes_stay_within_the_picture(tracker, box):
+def test_boxes_stay_within_the_picture(box):
+    model = load_model()
+    model.spec = replace(model.spec, calibration=None)  # so that every blank frame gives a box
+    tracker = Tracker(model)
     tracker.start(BLANK, box)
-    for _ in range(3):
+    for _ in range(5):
         x, y, w, h = tracker.update(BLANK).box
         assert 0 <= x < x + w <= 346.001 and 0 <= y < y + h <= 260.001
 
